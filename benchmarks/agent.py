@@ -6,12 +6,12 @@ import sys
 import time
 from pathlib import Path
 
-from deploy.local import objects
-from deploy.local.agent import Agent, agent_program
-from deploy.local.api import NODES, PODS
-from deploy.local.cluster import Cluster
-from deploy.local.objects import GIB
-from deploy.local.wait import ClusterError, until
+from harness import objects
+from harness.agent import Agent, agent_program
+from harness.api import NODES, PODS
+from harness.cluster import Cluster
+from harness.objects import GIB
+from harness.wait import ClusterError, until
 from tests.node.machines import NvidiaMachine, process
 
 from .cluster.process import cpu_seconds, peak_megabytes

@@ -16,11 +16,11 @@ from collections.abc import Iterator
 from contextlib import closing
 from http.client import HTTPException
 
-from deploy.local import objects
-from deploy.local.admission import enable_admission
-from deploy.local.api import PODS, Object
-from deploy.local.cluster import Cluster
-from deploy.local.wait import ClusterError, until
+from harness import objects
+from harness.admission import enable_admission
+from harness.api import PODS, Object
+from harness.cluster import Cluster
+from harness.wait import ClusterError, until
 
 from .cluster import stored_pod
 from .cluster.clients import EtcdClient, KubeClient, create_all

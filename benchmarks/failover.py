@@ -4,11 +4,11 @@ import argparse
 import sys
 import time
 
-from deploy.local.api import NODES
-from deploy.local.cluster import Cluster
-from deploy.local.objects import node, pod
-from deploy.local.replica import RECOVERY_PATIENCE, SLOTS, Replica, Replicas
-from deploy.local.wait import ClusterError, until
+from harness.api import NODES
+from harness.cluster import Cluster
+from harness.objects import node, pod
+from harness.replica import RECOVERY_PATIENCE, SLOTS, Replica, Replicas
+from harness.wait import ClusterError, until
 
 from .cluster.report import Target, exit_status, judge, positive, progress
 

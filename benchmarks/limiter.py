@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from deploy.local import programs
+from harness import programs
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import mean
 
-from deploy.local import programs
+from harness import programs
 
 LOAD_PERCENTS = (70, 90)
 SEEDS = range(1, 6)

@@ -5,10 +5,10 @@ import itertools
 import random
 import sys
 
-from deploy.local import objects
-from deploy.local.cluster import Cluster
-from deploy.local.exporter import Reading
-from deploy.local.wait import ClusterError, until
+from harness import objects
+from harness.cluster import Cluster
+from harness.exporter import Reading
+from harness.wait import ClusterError, until
 
 NODES = 16
 GPUS_PER_NODE = 4

@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean, stdev
 
-from deploy.local import programs
-from deploy.local.wait import ClusterError
+from harness import programs
+from harness.wait import ClusterError
 
 Row = dict[str, str]
 

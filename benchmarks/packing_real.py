@@ -12,10 +12,10 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
-from deploy.local import objects, programs
-from deploy.local.api import NODES, PODS, Object
-from deploy.local.cluster import Cluster
-from deploy.local.wait import ClusterError
+from harness import objects, programs
+from harness.api import NODES, PODS, Object
+from harness.cluster import Cluster
+from harness.wait import ClusterError
 
 from .cluster.clients import KubeClient, create_all
 from .cluster.report import Target, exit_status, judge, positive, print_table, progress

@@ -13,8 +13,8 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from deploy.local.cluster import Cluster
-from deploy.local.wait import ClusterError, until
+from harness.cluster import Cluster
+from harness.wait import ClusterError, until
 
 from .cluster.clients import EtcdClient, KubeClient
 from .cluster.fleet import REQUEST_KINDS, WHOLE_GPU, Fleet

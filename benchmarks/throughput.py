@@ -14,9 +14,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from deploy.local.api import EVENTS, PODS
-from deploy.local.cluster import Cluster
-from deploy.local.wait import ClusterError, until
+from harness.api import EVENTS, PODS
+from harness.cluster import Cluster
+from harness.wait import ClusterError, until
 
 from .cluster.clients import EtcdClient
 from .cluster.contestants import (

@@ -2,9 +2,9 @@
 
 import pytest
 
-from deploy.local.cellshare import Cellshare
-from deploy.local.cluster import Cluster
-from deploy.local.proxy import Proxy
+from harness.cellshare import Cellshare
+from harness.cluster import Cluster
+from harness.proxy import Proxy
 
 
 @pytest.fixture(scope="session")

@@ -12,9 +12,9 @@ from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from deploy.local.api import Object
-from deploy.local.loopback import HOST
-from deploy.local.wait import ClusterError
+from harness.api import Object
+from harness.loopback import HOST
+from harness.wait import ClusterError
 
 TIMEOUT = 120
 WRITERS = 4
@@ -34,7 +34,7 @@ def _send(connection: http.client.HTTPConnection, method: str, path: str, body: 
 
 
 class KubeClient:
-    """One connection to the API server, from a kubeconfig that deploy/local wrote."""
+    """One connection to the API server, from a kubeconfig that harness wrote."""
 
     def __init__(self, kubeconfig: Path) -> None:
         try:

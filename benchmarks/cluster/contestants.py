@@ -10,11 +10,11 @@ from pathlib import Path
 
 import yaml
 
-from deploy.local import objects
-from deploy.local.api import NODES, PODS, Object
-from deploy.local.cluster import Cluster
-from deploy.local.objects import GIB, SCHEDULER_NAME, Placement
-from deploy.local.wait import ClusterError
+from harness import objects
+from harness.api import NODES, PODS, Object
+from harness.cluster import Cluster
+from harness.objects import GIB, SCHEDULER_NAME, Placement
+from harness.wait import ClusterError
 
 from .clients import create_all
 

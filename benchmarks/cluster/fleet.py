@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from deploy.local import objects
-from deploy.local.api import Object
-from deploy.local.objects import GIB, MIB
-from deploy.local.wait import ClusterError
+from harness import objects
+from harness.api import Object
+from harness.objects import GIB, MIB
+from harness.wait import ClusterError
 
 from . import stored_pod
 

@@ -11,9 +11,9 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from deploy.local.api import NODES
-from deploy.local.cellshare import Cellshare
-from deploy.local.wait import ClusterError
+from harness.api import NODES
+from harness.cellshare import Cellshare
+from harness.wait import ClusterError
 
 from .clients import KubeClient, TimedSocket, compact
 from .fleet import draw_request, new_uid

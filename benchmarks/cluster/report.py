@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from deploy.local.wait import ClusterError
+from harness.wait import ClusterError
 
 
 @dataclass(frozen=True)

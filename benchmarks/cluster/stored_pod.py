@@ -1,7 +1,7 @@
 """A Job's pod as a real cluster stores it, with the bulk that cellshare has to read past."""
 
-from deploy.local.api import Object
-from deploy.local.objects import SCHEDULER_NAME
+from harness.api import Object
+from harness.objects import SCHEDULER_NAME
 
 CREATED = "2025-01-01T00:00:00Z"
 IMAGE = "registry.example.com/ml/trainer:2.4.1"

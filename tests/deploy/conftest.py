@@ -2,7 +2,7 @@
 
 import pytest
 
-from deploy.local.release import Release, ReleaseCluster
+from harness.release import Release, ReleaseCluster
 
 
 @pytest.fixture(scope="session")

@@ -3,9 +3,9 @@
 import os
 import stat
 
-from deploy.local import objects
-from deploy.local.api import NODES
-from deploy.local.wait import until
+from harness import objects
+from harness.api import NODES
+from harness.wait import until
 from tests.e2e.rules import ensure
 from tests.node.gpu_node import MAJOR, nvml_folder
 from tests.node.machines import AmdMachine, NvidiaMachine

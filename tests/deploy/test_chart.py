@@ -5,9 +5,9 @@ import subprocess
 import pytest
 import yaml
 
-from deploy.local import programs
-from deploy.local.helm import CHART, helm, preset, render
-from deploy.local.wait import ClusterError
+from harness import programs
+from harness.helm import CHART, helm, preset, render
+from harness.wait import ClusterError
 from tests.deploy.support import container, one
 
 EVERYTHING = {

@@ -5,14 +5,14 @@ import subprocess
 
 import pytest
 
-from deploy.local import loopback, programs
-from deploy.local.api import NODES
-from deploy.local.exporter import Reading
-from deploy.local.helm import CHART
-from deploy.local.objects import node
-from deploy.local.prometheus import Prometheus
-from deploy.local.proxy import Answer, Proxy
-from deploy.local.wait import until
+from harness import loopback, programs
+from harness.api import NODES
+from harness.exporter import Reading
+from harness.helm import CHART
+from harness.objects import node
+from harness.prometheus import Prometheus
+from harness.proxy import Answer, Proxy
+from harness.wait import until
 from tests.deploy.support import RBAC, add_gpu_node, drop_permission, gpu_pod
 from tests.e2e.commands import as_json, command
 

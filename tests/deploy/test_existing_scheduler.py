@@ -4,11 +4,11 @@ import re
 
 import yaml
 
-from deploy.local.admission import disable_admission, enable_admission
-from deploy.local.api import NODES, PODS
-from deploy.local.objects import node
-from deploy.local.programs import ROOT
-from deploy.local.release import LEASES
+from harness.admission import disable_admission, enable_admission
+from harness.api import NODES, PODS
+from harness.objects import node
+from harness.programs import ROOT
+from harness.release import LEASES
 from tests.deploy.support import RBAC, gpu_pod
 
 PAGE = (ROOT / "docs/existing-scheduler.md").read_text()

@@ -2,14 +2,14 @@
 
 import pytest
 
-from deploy.local import loopback
-from deploy.local.admission import dry_run
-from deploy.local.api import NODES, PODS, ApiError
-from deploy.local.helm import preset
-from deploy.local.objects import gpu_uuid, node, pod
-from deploy.local.programs import ROOT
-from deploy.local.release import SYSTEM_NODE, Release
-from deploy.local.wait import until
+from harness import loopback
+from harness.admission import dry_run
+from harness.api import NODES, PODS, ApiError
+from harness.helm import preset
+from harness.objects import gpu_uuid, node, pod
+from harness.programs import ROOT
+from harness.release import SYSTEM_NODE, Release
+from harness.wait import until
 from tests.deploy.support import RBAC, add_gpu_node, drop_permission, gpu_pod
 
 NVIDIA_FILES = ["nvidia-uvm", "nvidia0", "nvidiactl"]

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import yaml
 
-from deploy.local import programs
-from deploy.local.helm import helm_program, render
+from harness import programs
+from harness.helm import helm_program, render
 from tests.deploy.support import add_gpu_node, gpu_pod
 
 MANIFESTS = programs.ROOT / "deploy/manifests"

@@ -5,10 +5,10 @@ import json
 
 import pytest
 
-from deploy.local.api import PODS
-from deploy.local.objects import GIB, node, pod
-from deploy.local.prometheus import Prometheus
-from deploy.local.wait import until
+from harness.api import PODS
+from harness.objects import GIB, node, pod
+from harness.prometheus import Prometheus
+from harness.wait import until
 from tests.deploy.support import (BRISK, RBAC, add_gpu_node, define_kind, drop_permission,
                                   gpu_pod)
 from tests.e2e.rules import ensure

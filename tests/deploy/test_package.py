@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from deploy.local import programs
-from deploy.local.helm import render
+from harness import programs
+from harness.helm import render
 from tests.deploy.support import add_gpu_node, container, gpu_pod, one
 
 

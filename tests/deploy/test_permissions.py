@@ -2,11 +2,11 @@
 
 import pytest
 
-from deploy.local.api import NODES, Api, ApiError
-from deploy.local.helm import render
-from deploy.local.objects import node
-from deploy.local.release import SYSTEM_NODE
-from deploy.local.wait import until
+from harness.api import NODES, Api, ApiError
+from harness.helm import render
+from harness.objects import node
+from harness.release import SYSTEM_NODE
+from harness.wait import until
 from tests.deploy.support import BRISK, add_gpu_node, define_kind, drop_permission, gpu_pod
 from tests.e2e.rules import rank
 

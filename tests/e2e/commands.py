@@ -3,7 +3,7 @@
 import json
 import subprocess
 
-from deploy.local import programs
+from harness import programs
 
 
 def command(cluster, *arguments, stdin="", status=0, kubeconfig=None):

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import yaml
 
-from deploy.local import programs
-from deploy.local.programs import ROOT
+from harness import programs
+from harness.programs import ROOT
 
 PAGES = {str(path.relative_to(ROOT)): path.read_text()
          for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}

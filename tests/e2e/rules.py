@@ -3,10 +3,10 @@
 import time
 from contextlib import contextmanager
 
-from deploy.local.admission import dry_run
-from deploy.local.api import PRIORITY_CLASSES, ApiError
-from deploy.local.objects import Placement, pod
-from deploy.local.wait import until
+from harness.admission import dry_run
+from harness.api import PRIORITY_CLASSES, ApiError
+from harness.objects import Placement, pod
+from harness.wait import until
 
 OVER_QUOTA = "namespace's GPU quota"
 KEPT_APART = "pods that the sharing rules keep apart"

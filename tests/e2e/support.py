@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from deploy.local.api import PODS
-from deploy.local.objects import pod
-from deploy.local.wait import until
+from harness.api import PODS
+from harness.objects import pod
+from harness.wait import until
 
 NO_SHARE = "too little free GPU share"
 NO_MEMORY = "too little free GPU memory"

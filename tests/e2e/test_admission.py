@@ -6,10 +6,10 @@ import ssl
 
 import pytest
 
-from deploy.local.admission import disable_admission, dry_run, enable_admission
-from deploy.local.api import PODS, ApiError
-from deploy.local.objects import GIB, gpu_uuid, node, pod
-from deploy.local.wait import until
+from harness.admission import disable_admission, dry_run, enable_admission
+from harness.api import PODS, ApiError
+from harness.objects import GIB, gpu_uuid, node, pod
+from harness.wait import until
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from deploy.local.objects import node, pod
+from harness.objects import node, pod
 from tests.e2e.support import NO_SHARE, NOT_MANAGED
 
 MIXED_RACK = """

@@ -5,7 +5,7 @@ import socket
 
 import yaml
 
-from deploy.local.objects import node, pod
+from harness.objects import node, pod
 from tests.e2e.commands import as_json, command
 from tests.e2e.rules import gang
 

@@ -7,9 +7,9 @@ import ssl
 
 import pytest
 
-from deploy.local.objects import node, pod
-from deploy.local.pki import Authority
-from deploy.local.wait import until
+from harness.objects import node, pod
+from harness.pki import Authority
+from harness.wait import until
 
 
 @pytest.fixture

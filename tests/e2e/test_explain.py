@@ -6,9 +6,9 @@ import re
 import pytest
 import yaml
 
-from deploy.local.api import NODES
-from deploy.local.objects import GIB, node, pod
-from deploy.local.wait import until
+from harness.api import NODES
+from harness.objects import GIB, node, pod
+from harness.wait import until
 from tests.e2e.commands import as_json, command
 from tests.e2e.rules import gang, rank
 from tests.e2e.support import wait_decided

@@ -2,9 +2,9 @@
 
 import pytest
 
-from deploy.local.api import ApiError
-from deploy.local.objects import node, pod
-from deploy.local.wait import until
+from harness.api import ApiError
+from harness.objects import node, pod
+from harness.wait import until
 from tests.e2e.rules import (
     GROUP_STATE, NO_POD_GROUP, NO_ROOM, TOO_FEW, Pods, gang, name_of, namespace, stays)
 

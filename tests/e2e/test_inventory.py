@@ -1,6 +1,6 @@
 """Which GPUs a node has, whose they are, and who already holds them."""
 
-from deploy.local.objects import GIB, gpu_uuid, inventory, node, pod
+from harness.objects import GIB, gpu_uuid, inventory, node, pod
 from tests.e2e.support import NO_MEMORY, NO_SHARE, NOT_MANAGED
 
 OURS = {"SharedGPU": "true"}

@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from deploy.local.api import PODS
-from deploy.local.objects import GIB, node, pod
-from deploy.local.wait import until
+from harness.api import PODS
+from harness.objects import GIB, node, pod
+from harness.wait import until
 from tests.e2e.support import NO_SHARE, bind, booked, by_hand, filter_nodes, wait_decided
 
 

@@ -10,14 +10,14 @@ import pytest
 import yaml
 from jsonschema import Draft7Validator
 
-from deploy.local import programs
-from deploy.local.admission import disable_admission, enable_admission
-from deploy.local.api import PODS
-from deploy.local.exporter import Reading, series
-from deploy.local.objects import GIB, node
-from deploy.local.programs import ROOT
-from deploy.local.prometheus import Prometheus
-from deploy.local.wait import until
+from harness import programs
+from harness.admission import disable_admission, enable_admission
+from harness.api import PODS
+from harness.exporter import Reading, series
+from harness.objects import GIB, node
+from harness.programs import ROOT
+from harness.prometheus import Prometheus
+from harness.wait import until
 from tests.e2e.manual import PAGES, Terminal, documents, files, transcript
 from tests.e2e.support import wait_decided
 

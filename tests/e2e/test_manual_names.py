@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from deploy.local import programs
-from deploy.local.agent import agent_program
-from deploy.local.programs import ROOT
+from harness import programs
+from harness.agent import agent_program
+from harness.programs import ROOT
 from tests.e2e.manual import PAGES, blocks, prose, transcript
 
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z-]*")

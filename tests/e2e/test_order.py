@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from deploy.local.objects import node, pod
-from deploy.local.wait import PATIENCE, until
+from harness.objects import node, pod
+from harness.wait import PATIENCE, until
 from tests.e2e.rules import KEPT, Pods, gang, name_of, next_second, rank
 from tests.e2e.support import NO_SHARE
 

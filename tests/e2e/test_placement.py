@@ -3,8 +3,8 @@
 import pytest
 import yaml
 
-from deploy.local.api import NODES
-from deploy.local.objects import GIB, MIB, gpu_uuid, node, pod
+from harness.api import NODES
+from harness.objects import GIB, MIB, gpu_uuid, node, pod
 from tests.e2e.support import NO_MEMORY, NO_SHARE, booked, by_hand, filter_nodes
 
 PREFER_B = {"affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{

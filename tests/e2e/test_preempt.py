@@ -2,8 +2,8 @@
 
 import pytest
 
-from deploy.local.api import PODS, PRIORITY_CLASSES
-from deploy.local.objects import node, pod
+from harness.api import PODS, PRIORITY_CLASSES
+from harness.objects import node, pod
 
 URGENT = {"priorityClassName": "urgent"}
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from deploy.local.admission import disable_admission, dry_run, enable_admission
-from deploy.local.objects import node, pod
-from deploy.local.wait import until
+from harness.admission import disable_admission, dry_run, enable_admission
+from harness.objects import node, pod
+from harness.wait import until
 from tests.e2e.rules import Pods, gang, name_of, next_second, rank, stays
 
 GATE = "sharedgpu/queue"

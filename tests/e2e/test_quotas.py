@@ -2,8 +2,8 @@
 
 import pytest
 
-from deploy.local.objects import node, pod
-from deploy.local.wait import until
+from harness.objects import node, pod
+from harness.wait import until
 from tests.e2e.rules import OVER_QUOTA, Pods, gang, namespace, stays
 
 

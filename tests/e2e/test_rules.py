@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from deploy.local import exporter
-from deploy.local.exporter import Exporter, Reading, series
-from deploy.local.objects import GIB, node, pod
-from deploy.local.programs import ROOT
-from deploy.local.prometheus import Prometheus
-from deploy.local.wait import until
+from harness import exporter
+from harness.exporter import Exporter, Reading, series
+from harness.objects import GIB, node, pod
+from harness.programs import ROOT
+from harness.prometheus import Prometheus
+from harness.wait import until
 
 RULES = ROOT / "deploy/helm/cellshare/files/prometheus/rdc-rules.yaml"
 

@@ -9,13 +9,13 @@ import pytest
 import yaml
 from jsonschema import Draft7Validator
 
-from deploy.local import programs
-from deploy.local.objects import node
-from deploy.local.programs import ROOT
+from harness import programs
+from harness.objects import node
+from harness.programs import ROOT
 
 SCHEMA = json.loads((ROOT / "config/schema.json").read_text())
 CASES = ROOT.parent / "shared/cases"
-EXAMPLES = [*sorted(ROOT.glob("config/*.yaml")), ROOT / "deploy/local/demo.yaml"]
+EXAMPLES = [*sorted(ROOT.glob("config/*.yaml")), ROOT / "harness/demo.yaml"]
 
 EVERY_KEY = """
 cellTypes:

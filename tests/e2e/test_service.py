@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import yaml
 
-from deploy.local import programs
-from deploy.local.loopback import HOST
-from deploy.local.objects import GIB, SCHEDULER_NAME, gpu_uuid, node, pod
+from harness import programs
+from harness.loopback import HOST
+from harness.objects import GIB, SCHEDULER_NAME, gpu_uuid, node, pod
 from tests.e2e.support import NO_SHARE, bind, by_hand
 
 VERBS = ("filter", "prioritize", "preempt", "bind")

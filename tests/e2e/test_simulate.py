@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from deploy.local import programs
+from harness import programs
 
 POLICIES = ["fragmentation", "binpack", "spread", "best-fit", "fgd"]
 

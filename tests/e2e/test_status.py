@@ -7,10 +7,10 @@ import subprocess
 
 import pytest
 
-from deploy.local import loopback, programs
-from deploy.local.exporter import Reading
-from deploy.local.objects import GIB, node, pod
-from deploy.local.wait import until
+from harness import loopback, programs
+from harness.exporter import Reading
+from harness.objects import GIB, node, pod
+from harness.wait import until
 from tests.e2e.commands import as_json, command
 from tests.e2e.rules import gang, namespace
 

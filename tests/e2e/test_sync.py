@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from deploy.local.api import NODES
-from deploy.local.objects import node, pod
-from deploy.local.proxy import Answer, LoseReply, LoseRequest
-from deploy.local.wait import until
+from harness.api import NODES
+from harness.objects import node, pod
+from harness.proxy import Answer, LoseReply, LoseRequest
+from harness.wait import until
 from tests.e2e.support import NO_SHARE, bind, booked, by_hand, filter_nodes
 
 GONE = {"kind": "Status", "status": "Failure", "reason": "Expired", "code": 410,

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from deploy.local.objects import gpu_uuid, node, pod
+from harness.objects import gpu_uuid, node, pod
 
 # In each, GPUs 1 and 3 are the best pair, which no order of trying would hit by chance.
 MATRIX = [[-1, 20, 10, 10], [20, -1, 10, 200], [10, 10, -1, 20], [10, 200, 20, -1]]

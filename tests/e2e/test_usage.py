@@ -6,14 +6,14 @@ from collections import Counter
 
 import pytest
 
-from deploy.local import exporter
-from deploy.local.api import PODS
-from deploy.local.exporter import Reading, series
-from deploy.local.objects import GIB, node, pod
-from deploy.local.pki import Authority
-from deploy.local.prometheus import Prometheus
-from deploy.local.proxy import Answer, Hang, Proxy
-from deploy.local.wait import until
+from harness import exporter
+from harness.api import PODS
+from harness.exporter import Reading, series
+from harness.objects import GIB, node, pod
+from harness.pki import Authority
+from harness.prometheus import Prometheus
+from harness.proxy import Answer, Hang, Proxy
+from harness.wait import until
 from tests.e2e.support import wait_decided
 
 NUMBERS = itertools.count()

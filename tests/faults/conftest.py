@@ -2,9 +2,9 @@
 
 import pytest
 
-from deploy.local.api import NODES, PODS
-from deploy.local.cluster import Cluster
-from deploy.local.replica import Replicas
+from harness.api import NODES, PODS
+from harness.cluster import Cluster
+from harness.replica import Replicas
 from tests.faults.checker import Checker
 from tests.faults.history import API_SERVER_FLAGS, History
 from tests.faults.load import LIMITED

@@ -6,8 +6,8 @@ import threading
 import time
 from collections import Counter
 
-from deploy.local.objects import GIB
-from deploy.local.proxy import Delay, LoseReply, LoseRequest
+from harness.objects import GIB
+from harness.proxy import Delay, LoseReply, LoseRequest
 from tests.faults.load import LIMITED
 
 NODE_NAMES = [f"node-{number}" for number in range(24)]

@@ -4,8 +4,8 @@ import base64
 import json
 import threading
 
-from deploy.local import loopback
-from deploy.local.wait import until
+from harness import loopback
+from harness.wait import until
 
 # Objects that we can read, and no revision forgotten before we have.
 API_SERVER_FLAGS = ["--storage-media-type=application/json", "--etcd-compaction-interval=0"]

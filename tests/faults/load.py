@@ -11,8 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import requests
 
-from deploy.local.api import ApiError
-from deploy.local.objects import GIB, pod
+from harness.api import ApiError
+from harness.objects import GIB, pod
 
 LIMITED = "limited"  # the namespace with a quota
 MOST_WAITING = 80

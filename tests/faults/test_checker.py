@@ -2,7 +2,7 @@
 
 import pytest
 
-from deploy.local.objects import GIB, gpu_uuid, node, pod
+from harness.objects import GIB, gpu_uuid, node, pod
 from tests.faults.checker import Checker
 
 A0, A1 = gpu_uuid("a", 0), gpu_uuid("a", 1)

@@ -1,4 +1,4 @@
-"""Two pairs, with the shipped lease. The harness plays kubelet: see deploy/local/replica.py."""
+"""Two pairs, with the shipped lease. The harness plays kubelet: see harness/replica.py."""
 
 import dataclasses
 import json
@@ -7,12 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from benchmarks.failover import FAULTS, seconds_to_resume
-from deploy.local import loopback
-from deploy.local.api import NODES, PODS
-from deploy.local.objects import gpu_uuid, node, pod
-from deploy.local.proxy import Delay, LoseRequest
-from deploy.local.replica import RECOVERY_PATIENCE, SLOTS
-from deploy.local.wait import until
+from harness import loopback
+from harness.api import NODES, PODS
+from harness.objects import gpu_uuid, node, pod
+from harness.proxy import Delay, LoseRequest
+from harness.replica import RECOVERY_PATIENCE, SLOTS
+from harness.wait import until
 
 
 @pytest.fixture(scope="module")

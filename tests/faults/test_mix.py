@@ -10,12 +10,12 @@ import time
 
 import pytest
 
-from deploy.local.api import NODES, PODS
-from deploy.local.exporter import Reading
-from deploy.local.objects import node
-from deploy.local.proxy import Rewrite
-from deploy.local.replica import RECOVERY_PATIENCE, SLOTS
-from deploy.local.wait import until
+from harness.api import NODES, PODS
+from harness.exporter import Reading
+from harness.objects import node
+from harness.proxy import Rewrite
+from harness.replica import RECOVERY_PATIENCE, SLOTS
+from harness.wait import until
 from tests.faults.faults import (GPUS_PER_NODE, LEASE_SECONDS, NODE_NAMES, QUOTA, WEIGHTS, Faults,
                                  cell_file, schedule)
 from tests.faults.load import LIMITED, Load

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from deploy.local.programs import ROOT
+from harness.programs import ROOT
 from tests.limiter.old_glibc import old_glibc, old_glibc_flags
 from tests.limiter.pods import Machine
 

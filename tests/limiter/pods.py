@@ -8,9 +8,9 @@ import time
 from collections import namedtuple
 from pathlib import Path
 
-from deploy.local import programs
-from deploy.local.objects import GIB
-from deploy.local.wait import PATIENCE
+from harness import programs
+from harness.objects import GIB
+from harness.wait import PATIENCE
 from tests.node.machines import NvidiaMachine
 
 SUCCESS, INVALID_VALUE, OUT_OF_MEMORY, NOT_INITIALIZED = 0, 1, 2, 3

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from deploy.local.objects import GIB
-from deploy.local.wait import until
+from harness.objects import GIB
+from harness.wait import until
 from tests.limiter.pods import Probe, built, shares
 from tests.node.conftest import kubelet_cluster, node  # noqa: F401
 from tests.node.gpu_node import container, gpu_pod

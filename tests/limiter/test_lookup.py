@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from deploy.local.objects import MIB
-from deploy.local.wait import PATIENCE, until
+from harness.objects import MIB
+from harness.wait import PATIENCE, until
 from tests.limiter.old_glibc import old_glibc_flags
 from tests.limiter.pods import CAP, DEVICE_BYTES, INVALID_VALUE, SUCCESS, built, shares
 

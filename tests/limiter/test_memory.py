@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from deploy.local.objects import GIB, MIB
-from deploy.local.wait import until
+from harness.objects import GIB, MIB
+from harness.wait import until
 from tests.limiter.pods import CAP, DEVICE_BYTES, INVALID_VALUE, NOT_INITIALIZED
 
 KINDS = ["plain", "pitched", "managed", "async", "pooled", "array", "array3d", "mipmap", "virtual"]

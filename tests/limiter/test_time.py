@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from deploy.local.objects import GIB, MIB
-from deploy.local.wait import until
+from harness.objects import GIB, MIB
+from harness.wait import until
 from tests.limiter.pods import CAP, shares
 
 GLOBAL, THREAD_LOCAL, RELAXED = range(3)

@@ -2,10 +2,10 @@
 
 import pytest
 
-from deploy.local.admission import enable_admission
-from deploy.local.cluster import Cluster
-from deploy.local.kubelet import Kubelet
-from deploy.local.runtime import why_no_containers
+from harness.admission import enable_admission
+from harness.cluster import Cluster
+from harness.kubelet import Kubelet
+from harness.runtime import why_no_containers
 from tests.node.gpu_node import NAME, GpuNode
 
 

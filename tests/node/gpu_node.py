@@ -6,11 +6,11 @@ import stat
 from dataclasses import dataclass
 from pathlib import Path
 
-from deploy.local import objects, programs
-from deploy.local.agent import Agent
-from deploy.local.api import EVENTS, PODS
-from deploy.local.image import IMAGE
-from deploy.local.wait import until
+from harness import objects, programs
+from harness.agent import Agent
+from harness.api import EVENTS, PODS
+from harness.image import IMAGE
+from harness.wait import until
 from tests.node.machines import AmdMachine, NvidiaMachine
 
 NAME = "gpu-node"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from deploy.local.objects import GIB, gpu_uuid
+from harness.objects import GIB, gpu_uuid
 
 Description = dict[str, Any]
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from deploy.local.agent import agent_program
+from harness.agent import agent_program
 from tests.node.gpu_node import nvml_folder
 from tests.node.machines import NvidiaMachine
 

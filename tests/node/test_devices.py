@@ -4,9 +4,9 @@ import os
 import shutil
 import signal
 
-from deploy.local.api import PODS
-from deploy.local.proxy import Hang, LoseRequest, Proxy
-from deploy.local.wait import until
+from harness.api import PODS
+from harness.proxy import Hang, LoseRequest, Proxy
+from harness.wait import until
 from tests.node.gpu_node import container, gpu_pod
 
 

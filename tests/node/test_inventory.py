@@ -2,8 +2,8 @@
 
 import json
 
-from deploy.local.objects import GIB
-from deploy.local.wait import until
+from harness.objects import GIB
+from harness.wait import until
 from tests.node.gpu_node import GPUS, NAME, TOPOLOGY, gpu_pod
 
 

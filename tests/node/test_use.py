@@ -2,9 +2,9 @@
 
 import pytest
 
-from deploy.local.objects import GIB
-from deploy.local.prometheus import Prometheus
-from deploy.local.wait import until
+from harness.objects import GIB
+from harness.prometheus import Prometheus
+from harness.wait import until
 from tests.node.gpu_node import NAME, container, gpu_pod
 from tests.node.machines import process
 from tests.node.vendor_plugin import vendor_plugin

@@ -6,9 +6,9 @@ from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 
-from deploy.local import programs
-from deploy.local.loopback import HOST
-from deploy.local.wait import until
+from harness import programs
+from harness.loopback import HOST
+from harness.wait import until
 
 
 def start_chromium(folder):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from deploy.local.loopback import HOST, free_port
+from harness.loopback import HOST, free_port
 from tests.page.browser import Page, start_chromium
 
 

@@ -1,10 +1,10 @@
 """Retakes docs/page.png: /usr/bin/python3 -m tests.page.screenshot"""
 
-from deploy.local.cluster import Cluster
-from deploy.local.exporter import Reading
-from deploy.local.loopback import HOST, free_port
-from deploy.local.objects import GIB, node, pod
-from deploy.local.programs import ROOT
+from harness.cluster import Cluster
+from harness.exporter import Reading
+from harness.loopback import HOST, free_port
+from harness.objects import GIB, node, pod
+from harness.programs import ROOT
 from tests.e2e.rules import Pods, ensure, gang
 from tests.page.browser import Page, start_chromium
 

@@ -5,12 +5,12 @@ import json
 import pytest
 from selenium.webdriver import Keys
 
-from deploy.local import loopback
-from deploy.local.api import NODES, PODS
-from deploy.local.exporter import Reading
-from deploy.local.objects import GIB, gpu_uuid, node, pod
-from deploy.local.proxy import Answer, Delay, Proxy
-from deploy.local.wait import until
+from harness import loopback
+from harness.api import NODES, PODS
+from harness.exporter import Reading
+from harness.objects import GIB, gpu_uuid, node, pod
+from harness.proxy import Answer, Delay, Proxy
+from harness.wait import until
 from tests.e2e.rules import Pods, gang, stays
 from tests.e2e.support import NO_SHARE
 from tests.page.browser import card, gpu

@@ -3,9 +3,9 @@
 import pytest
 from selenium.webdriver import Keys
 
-from deploy.local.api import NODES
-from deploy.local.cluster import Cluster
-from deploy.local.objects import gpu_uuid, node
+from harness.api import NODES
+from harness.cluster import Cluster
+from harness.objects import gpu_uuid, node
 
 NAMES = [f"node-{number:04}" for number in range(5000)]
 

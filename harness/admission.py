@@ -12,7 +12,7 @@ from .loopback import HOST
 from .objects import pod
 from .wait import until
 
-MANIFESTS = Path(__file__).parents[1] / "helm/cellshare/files/admission"
+MANIFESTS = Path(__file__).parents[1] / "deploy/helm/cellshare/files/admission"
 GROUP = "/apis/admissionregistration.k8s.io/v1"
 COLLECTIONS = {"MutatingWebhookConfiguration": "mutatingwebhookconfigurations",
                "ValidatingAdmissionPolicy": "validatingadmissionpolicies",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .wait import ClusterError
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[1]
 
 
 def cellshare() -> str:
