@@ -23,13 +23,24 @@ struct GpuGrant {
   bool operator==(const GpuGrant&) const = default;
 };
 
+// One container's own part of what its pod has booked.
+struct ContainerGrants {
+  std::string name;
+  int limit = kWholeGpu;  // on each GPU
+  std::vector<GpuGrant> gpus;
+
+  bool operator==(const ContainerGrants&) const = default;
+};
+
 // The pod annotation sharedgpu/allocation. It counts only on the pod and node that it names.
 struct Allocation {
   std::string pod_uid;
   std::string node;
-  int limit = kWholeGpu;  // on each GPU
-  std::vector<GpuGrant> gpus;
+  int limit = kWholeGpu;                                    // on each GPU
+  std::vector<GpuGrant> gpus;                               // the pod's total on each
   std::vector<std::pair<std::string, std::int64_t>> score;  // named terms, in order of rank
+  // Empty where the pod's containers share `gpus`. Otherwise any other container has no GPU.
+  std::vector<ContainerGrants> containers;
 
   bool operator==(const Allocation&) const = default;
 };

@@ -19,6 +19,14 @@ TEST_CASE("a version 1 allocation always opens") {
   CHECK(device_list(read.gpus) == "GPU-a,3");
 }
 
+TEST_CASE("only an allocation with containers is version 2") {
+  Allocation allocation{.gpus = {{0, 700, 70, "GPU-a"}}};
+  CHECK_CONTAINS(write_allocation(allocation), R"("version":1)");
+  allocation.containers = {{"web", 600, {{0, 500, 50, "GPU-a"}}}, {"log", 1000, {{0, 200, 20}}}};
+  CHECK_CONTAINS(write_allocation(allocation), R"("version":2)");
+  CHECK(read_allocation(write_allocation(allocation)) == allocation);
+}
+
 TEST_CASE("a written allocation reads back the same") {
   testing::check_property([] {
     using testing::any_between;
@@ -44,7 +52,8 @@ TEST_CASE("a bad allocation is refused by field") {
   const auto with_gpu = [&](const std::string& fields) {
     return verdict(R"({"version":1,"gpus":[{"index":0,)" + fields + "}]}");
   };
-  CHECK_CONTAINS(verdict(R"({"version":2,"gpus":[]})"), "\"version\" is \"2\"; it must be 1");
+  CHECK_CONTAINS(verdict(R"({"version":3,"gpus":[]})"), "\"version\" is \"3\"");
+  CHECK_CONTAINS(verdict(R"({"version":2,"gpus":[]})"), "\"containers\" is missing");
   CHECK_CONTAINS(verdict(R"({"version":1})"), "\"gpus\" is missing");
   CHECK_CONTAINS(with_gpu(R"("shareMilli":1001,"memoryBytes":0)"), "from 0 to 1000");
   CHECK_CONTAINS(with_gpu(R"("shareMilli":-1,"memoryBytes":0)"), "\"shareMilli\"");
