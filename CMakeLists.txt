@@ -47,6 +47,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(yaml-cpp REQUIRED)
+find_library(LIBCSV csv REQUIRED)
 # The package's CMake file also wants civetweb's server program, which only its pull half uses.
 find_library(PROMETHEUS_CORE prometheus-cpp-core REQUIRED)
 

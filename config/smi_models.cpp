@@ -2,6 +2,7 @@
 #include <map>
 #include <optional>
 
+#include "base/csv.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
@@ -45,21 +46,6 @@ std::optional<ListedGpu> in_table(std::string_view line) {
   return ListedGpu{index, trim({words[1].data(), words.back().data()})};
 }
 
-std::vector<std::string> csv_fields(std::string_view line, char separator) {
-  std::vector<std::string> fields(1);
-  bool quoted = false;
-  for (const char letter : line) {
-    quoted = quoted != (letter == '"');
-    if (letter == separator && !quoted) {
-      fields.emplace_back();
-    } else if (letter != '"') {
-      fields.back() += letter;
-    }
-  }
-  for (std::string& field : fields) field = std::string(trim(field));
-  return fields;
-}
-
 // The rows of --query-gpu=…,name,… --format=csv, once its header has been seen.
 class QueryColumns {
  public:
@@ -71,7 +57,9 @@ class QueryColumns {
     if (name_) return read_row(line, number);
     const auto first = line.find_first_of(",;\t");
     separator_ = first == std::string_view::npos ? ',' : line[first];
-    const auto header = csv_fields(lower(line), separator_);
+    const std::string lowered = lower(line);
+    std::string_view rest = lowered;
+    const auto header = take_csv_row(rest, separator_).value_or(CsvRow{}).cells;
     width_ = header.size();
     index_.reset();
     for (std::size_t column = 0; column < header.size(); ++column) {
@@ -83,8 +71,10 @@ class QueryColumns {
 
  private:
   std::optional<ListedGpu> read_row(std::string_view line, int number) {
-    row_ = csv_fields(line, separator_);
-    if (std::ranges::all_of(row_, &std::string::empty)) return std::nullopt;
+    std::string_view rest = line;
+    const auto row = take_csv_row(rest, separator_);
+    row_ = row.value_or(CsvRow{}).cells;
+    if (row && std::ranges::all_of(row_, &std::string::empty)) return std::nullopt;
     const auto index =
         index_ && *index_ < row_.size() ? parse_whole_number(row_[*index_]) : std::nullopt;
     if (row_.size() != width_ || (index_ && !index) || lower(row_[*name_]).ends_with("name"))

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 
+#include "base/csv.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/quantity.hpp"
@@ -75,36 +75,12 @@ void CsvReader::find_header(std::span<const std::string_view> required) {
          fmt::join(fewest_missing, ", "), fmt::join(required, ","));
 }
 
-bool CsvReader::read_quoted(std::string& cell) {
-  do {
-    const auto end = rest_.find('"', 1);
-    if (end == std::string_view::npos) return false;
-    cell += rest_.substr(1, end - 1);
-    rest_.remove_prefix(end + 1);
-    if (rest_.starts_with('"')) cell += '"';
-  } while (rest_.starts_with('"'));
-  next_line_ += static_cast<int>(std::ranges::count(cell, '\n'));
-  return true;
-}
-
 bool CsvReader::read_row() {
-  const std::array stops{separator_, '\r', '\n'};
-  cells_.clear();
   row_line_ = next_line_;
-  while (true) {
-    std::string cell;
-    while (rest_.starts_with(' ')) rest_.remove_prefix(1);
-    if (rest_.starts_with('"') && !read_quoted(cell)) return false;
-    const auto end = std::min(rest_.find_first_of(stops.data(), 0, stops.size()), rest_.size());
-    cell += rest_.substr(0, end);
-    cells_.emplace_back(trim(replaced(cell, kNoBreakSpace, " ")));
-    rest_.remove_prefix(end);
-    if (!rest_.starts_with(separator_)) break;
-    rest_.remove_prefix(1);
-  }
-  if (rest_.starts_with('\r')) rest_.remove_prefix(1);
-  if (rest_.starts_with('\n')) rest_.remove_prefix(1);
-  ++next_line_;
+  auto row = take_csv_row(rest_, separator_);
+  if (!row) return false;
+  cells_ = std::move(row->cells);
+  next_line_ += row->lines;
   return true;
 }
 

@@ -31,7 +31,6 @@ class CsvReader {
   std::size_t position_of(std::string_view column) const;
   // False if a quote is never closed.
   bool read_row();
-  bool read_quoted(std::string& cell);
 
   std::string file_;
   std::string_view rest_;

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cellshare {
+
+struct CsvRow {
+  std::vector<std::string> cells;  // trimmed; none for a blank line
+  int lines = 0;                   // more than one where a quoted cell has line breaks
+};
+
+// Takes the first row off the text. Nothing if a quote is never closed.
+std::optional<CsvRow> take_csv_row(std::string_view& text, char separator);
+
+}  // namespace cellshare
