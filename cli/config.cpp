@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/file.hpp"
+#include "base/json_writer.hpp"
 #include "base/text.hpp"
 #include "cli/inspect.hpp"
 #include "config/drawing.hpp"
@@ -28,14 +29,14 @@ void print_verdict(const ConfigReading& reading, const std::string& file, std::F
 }
 
 std::string verdict_as_json(const ConfigReading& reading) {
-  std::vector<std::string> items;
-  items.reserve(reading.diagnostics.size());
+  auto findings = OrderedJson::array();
   for (const Diagnostic& each : reading.diagnostics) {
-    items.push_back(fmt::format(R"({{"severity":"{}","line":{},"cause":{},"fix":{}}})",
-                                each.is_error ? "error" : "warning", each.line,
-                                json_string(each.cause), json_string(each.fix)));
+    findings.push_back({{"severity", each.is_error ? "error" : "warning"},
+                        {"line", each.line},
+                        {"cause", each.cause},
+                        {"fix", each.fix}});
   }
-  return fmt::format(R"({{"valid":{},"findings":[{}]}})", reading.ok(), fmt::join(items, ","));
+  return dump_json({{"valid", reading.ok()}, {"findings", findings}});
 }
 
 void compare_with_cluster(Snapshot& snapshot, ConfigReading& reading) {

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/json_writer.hpp"
 #include "base/text.hpp"
 #include "cli/options.hpp"
 #include "topology/best_set.hpp"
@@ -89,8 +90,9 @@ void pick_gpus(const TopologyOptions& options) {
            counted(std::ssize(free), "free GPU"));
   }
   if (options.output == "json") {
-    return fmt::print("{{\"gpus\":[{}],\"score\":{},\"weakestLink\":{}}}\n",
-                      fmt::join(set->gpus, ","), set->score, set->weakest);
+    return fmt::print(
+        "{}\n",
+        dump_json({{"gpus", set->gpus}, {"score", set->score}, {"weakestLink", set->weakest}}));
   }
   fmt::print("GPUs          {}\nScore         {}\n", fmt::join(set->gpus, ","), set->score);
   if (options.gpus > 1) fmt::print("Weakest link  {}\n", set->weakest);

@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/json.hpp"
+#include "base/json_writer.hpp"
 #include "base/text.hpp"
 #include "topology/smi_table.hpp"
 
@@ -122,15 +123,12 @@ MatrixReading read_matrix(std::string_view text, MatrixNumbers numbers) {
 }
 
 std::string write_matrix(const MatrixReading& reading) {
-  std::vector<std::string> rows;
-  std::vector<int> scores(reading.links.size());
-  for (int gpu = 0; gpu < reading.links.size(); ++gpu) {
-    for (int peer = 0; peer < reading.links.size(); ++peer)
-      scores[peer] = reading.links.at(gpu, peer);
-    rows.push_back(fmt::format("[{}]", fmt::join(scores, ",")));
+  const int size = reading.links.size();
+  std::vector<std::vector<int>> rows(size);
+  for (int gpu = 0; gpu < size; ++gpu) {
+    for (int peer = 0; peer < size; ++peer) rows[gpu].push_back(reading.links.at(gpu, peer));
   }
-  return fmt::format(R"({{"matrix":[{}],"numaNodes":[{}]}})", fmt::join(rows, ","),
-                     fmt::join(reading.numa_nodes, ","));
+  return dump_json({{"matrix", rows}, {"numaNodes", reading.numa_nodes}});
 }
 
 }  // namespace cellshare

@@ -1,1 +1,1 @@
-cellshare_library(kube USES http PRIVATE yaml-cpp Boost::headers)
+cellshare_library(kube USES http PRIVATE yaml-cpp Boost::headers nlohmann_json::nlohmann_json)

@@ -12,6 +12,7 @@
 
 #include "base/error.hpp"
 #include "base/json.hpp"
+#include "base/json_writer.hpp"
 #include "base/timestamp.hpp"
 
 namespace cellshare::kube {
@@ -21,14 +22,13 @@ constexpr auto kPatience = std::chrono::seconds(20);
 constexpr std::size_t kLargestOutput = 1 << 20;
 
 std::string exec_info(const Access& access) {
-  std::string cluster;
+  OrderedJson spec{{"interactive", false}};
   if (access.exec->wants_cluster_info) {
-    cluster = fmt::format(R"(,"cluster":{{"server":{},"certificate-authority-data":"{}"}})",
-                          json_string(access.server), http::encode_base64(access.tls.authorities));
+    spec["cluster"] = {{"server", access.server},
+                       {"certificate-authority-data", http::encode_base64(access.tls.authorities)}};
   }
-  return fmt::format(
-      R"({{"kind":"ExecCredential","apiVersion":{},"spec":{{"interactive":false{}}}}})",
-      json_string(access.exec->api_version), cluster);
+  return dump_json(
+      {{"kind", "ExecCredential"}, {"apiVersion", access.exec->api_version}, {"spec", spec}});
 }
 
 std::vector<char*> pointers_to(std::vector<std::string>& strings) {

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/json.hpp"
+#include "base/json_writer.hpp"
 #include "platform/kube/selector.hpp"
 
 namespace cellshare {
@@ -76,9 +77,10 @@ std::string evict(kube::Api& api, const PodRef& pod, const std::stop_token& stop
       {"POST",
        kube::pod_path(pod.space, pod.name) + (dry_run ? "/eviction?dryRun=All" : "/eviction"),
        "application/json",
-       fmt::format(R"({{"apiVersion":"policy/v1","kind":"Eviction","metadata":{{"name":{}}},)"
-                   R"("deleteOptions":{{"preconditions":{{"uid":{}}}}}}})",
-                   json_string(pod.name), json_string(pod.uid))},
+       dump_json({{"apiVersion", "policy/v1"},
+                  {"kind", "Eviction"},
+                  {"metadata", {{"name", pod.name}}},
+                  {"deleteOptions", {{"preconditions", {{"uid", pod.uid}}}}}})},
       stop);
   if (reply.status == 401 || reply.status == 403)
     reject("cannot evict: {}", kube::describe_failure(reply));

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "base/json_writer.hpp"
 #include "base/threads.hpp"
 #include "base/timestamp.hpp"
 #include "scheduler/extender/pod_reader.hpp"
@@ -52,10 +53,9 @@ Sighting PodClient::patch(const PodRef& pod, std::string body, const std::stop_t
 
 Sighting PodClient::annotate(const PodRef& pod, std::string_view key, std::string_view value,
                              const std::stop_token& stop) const {
-  return patch(pod,
-               fmt::format(R"({{"metadata":{{"uid":{},"annotations":{{"{}":{}}}}}}})",
-                           json_string(pod.uid), key, json_string(value)),
-               stop);
+  OrderedJson change{{"metadata", {{"uid", pod.uid}}}};
+  change["metadata"]["annotations"][std::string(key)] = value;
+  return patch(pod, dump_json(change), stop);
 }
 
 Sighting PodClient::touch(const PodRef& pod, const std::stop_token& stop) const {
@@ -63,12 +63,9 @@ Sighting PodClient::touch(const PodRef& pod, const std::stop_token& stop) const 
 }
 
 Sighting PodClient::lift_gate(const PodRef& pod, const std::stop_token& stop) const {
-  return patch(
-      pod,
-      fmt::format(
-          R"({{"metadata":{{"uid":{}}},"spec":{{"schedulingGates":[{{"$patch":"delete","name":"{}"}}]}}}})",
-          json_string(pod.uid), keys::kGate),
-      stop);
+  OrderedJson change{{"metadata", {{"uid", pod.uid}}}};
+  change["spec"]["schedulingGates"].push_back({{"$patch", "delete"}, {"name", keys::kGate}});
+  return patch(pod, dump_json(change), stop);
 }
 
 Sighting PodClient::settle(const PodRef& pod, Time sent, const std::stop_token& stop) const {
@@ -91,16 +88,21 @@ Sighting PodClient::settle(const PodRef& pod, Time sent, const std::stop_token& 
 
 void PodClient::post_event(const PodRef& pod, std::string_view reason, std::string_view message,
                            const std::stop_token& stop) const {
-  const std::string body = fmt::format(
-      R"({{"metadata":{{"name":{name}}},"type":"Normal","reason":"{reason}","message":{message},)"
-      R"("count":1,"firstTimestamp":"{now}","lastTimestamp":"{now}",)"
-      R"("source":{{"component":"cellshare"}},"involvedObject":{{"apiVersion":"v1","kind":"Pod",)"
-      R"("namespace":{space},"name":{pod},"uid":{uid}}}}})",
-      fmt::arg("name", json_string(pod.uid + '.' + lower(reason))), fmt::arg("reason", reason),
-      fmt::arg("message", json_string(message)),
-      fmt::arg("now", format_timestamp(std::chrono::system_clock::now())),
-      fmt::arg("space", json_string(pod.space)), fmt::arg("pod", json_string(pod.name)),
-      fmt::arg("uid", json_string(pod.uid)));
+  const std::string now = format_timestamp(std::chrono::system_clock::now());
+  const std::string body = dump_json({{"metadata", {{"name", pod.uid + '.' + lower(reason)}}},
+                                      {"type", "Normal"},
+                                      {"reason", reason},
+                                      {"message", message},
+                                      {"count", 1},
+                                      {"firstTimestamp", now},
+                                      {"lastTimestamp", now},
+                                      {"source", {{"component", "cellshare"}}},
+                                      {"involvedObject",
+                                       {{"apiVersion", "v1"},
+                                        {"kind", "Pod"},
+                                        {"namespace", pod.space},
+                                        {"name", pod.name},
+                                        {"uid", pod.uid}}}});
   try {
     const auto reply =
         api_.send({"POST", fmt::format("/api/v1/namespaces/{}/events", http::encode(pod.space)),

@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "base/json_writer.hpp"
 #include "base/timestamp.hpp"
 #include "platform/http/certificate.hpp"
 #include "scheduler/extender/pod_reader.hpp"
@@ -32,17 +33,21 @@ std::vector<std::string> denied(Remote& remote, const std::string& space, JsonVi
     const auto path = tokens(need.resource, "/");
     const std::size_t dot = std::min(path[0].find('.'), path[0].size());
     for (const auto verb : tokens(need.verbs)) {
-      const Document review = remote.post(
-          "/apis/authorization.k8s.io/v1/subjectaccessreviews",
-          fmt::format(
-              R"({{"apiVersion":"authorization.k8s.io/v1","kind":"SubjectAccessReview","spec":{{)"
-              R"("user":{},"groups":["system:serviceaccounts",{},"system:authenticated"],)"
-              R"("resourceAttributes":{{"verb":"{}","resource":"{}","group":"{}","subresource":"{}",)"
-              R"("namespace":{},"name":{}}}}}}})",
-              json_string(fmt::format("system:serviceaccount:{}:{}", space, account)),
-              json_string("system:serviceaccounts:" + space), verb, path[0].substr(0, dot),
-              path[0].substr(std::min(dot + 1, path[0].size())), path.size() > 1 ? path[1] : "",
-              json_string(need.space), json_string(need.name)));
+      const OrderedJson spec{
+          {"user", fmt::format("system:serviceaccount:{}:{}", space, account)},
+          {"groups",
+           {"system:serviceaccounts", "system:serviceaccounts:" + space, "system:authenticated"}},
+          {"resourceAttributes",
+           {{"verb", verb},
+            {"resource", path[0].substr(0, dot)},
+            {"group", path[0].substr(std::min(dot + 1, path[0].size()))},
+            {"subresource", path.size() > 1 ? path[1] : ""},
+            {"namespace", need.space},
+            {"name", need.name}}}};
+      const Document review = remote.post("/apis/authorization.k8s.io/v1/subjectaccessreviews",
+                                          dump_json({{"apiVersion", "authorization.k8s.io/v1"},
+                                                     {"kind", "SubjectAccessReview"},
+                                                     {"spec", spec}}));
       if (review["status"]["allowed"].boolean() != true)
         missing.push_back(fmt::format("{} may not {} {}", account, verb, need.resource));
     }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/json_writer.hpp"
 #include "scheduler/inspect/checks.hpp"
 
 namespace cellshare {
@@ -98,14 +99,14 @@ void draw_findings(const std::vector<Finding>& findings, Screen& screen) {
 }
 
 std::string write_findings(const std::vector<Finding>& findings) {
-  std::vector<std::string> items;
-  items.reserve(findings.size());
+  auto items = OrderedJson::array();
   for (const Finding& each : findings) {
-    items.push_back(fmt::format(R"({{"link":"{}","status":"{}","detail":{},"fix":{}}})", each.link,
-                                kStatusNames.at(static_cast<int>(each.status)),
-                                json_string(each.detail), json_string(each.fix)));
+    items.push_back({{"link", each.link},
+                     {"status", kStatusNames.at(static_cast<int>(each.status))},
+                     {"detail", each.detail},
+                     {"fix", each.fix}});
   }
-  return fmt::format(R"({{"ok":{},"checks":[{}]}})", !any_failed(findings), fmt::join(items, ","));
+  return dump_json({{"ok", !any_failed(findings)}, {"checks", items}});
 }
 
 }  // namespace cellshare
