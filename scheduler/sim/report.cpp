@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "base/json.hpp"
+#include "base/json_writer.hpp"
+#include "base/text.hpp"
 #include "scheduler/sim/csv.hpp"
 
 namespace cellshare::sim {
@@ -73,6 +74,11 @@ double asked_percent(const Comparison& comparison) {
   return percent_of(asked, capacity_milli(comparison.nodes));
 }
 
+// Rounded as the table rounds it.
+OrderedJson json_figure(std::optional<double> value, int decimals) {
+  return value ? OrderedJson::parse(fmt::format("{:.{}f}", *value, decimals)) : OrderedJson();
+}
+
 std::string aligned(const std::vector<std::vector<std::string>>& rows) {
   std::vector<std::size_t> widths(rows.front().size());
   for (const auto& row : rows) {
@@ -112,20 +118,19 @@ std::string write_table(const Comparison& comparison) {
 }
 
 std::string write_json(const Comparison& comparison) {
-  std::vector<std::string> results;
+  auto results = OrderedJson::array();
   for (const Outcome& outcome : comparison.outcomes) {
-    std::string members = "\"policy\":" + json_string(outcome.policy);
-    for (const Figure& figure : figures_of(comparison, outcome)) {
-      members += fmt::format(
-          ",\"{}\":{}", figure.key,
-          figure.value ? fmt::format("{:.{}f}", *figure.value, figure.decimals) : "null");
-    }
-    results.push_back("{" + members + "}");
+    OrderedJson result{{"policy", outcome.policy}};
+    for (const Figure& figure : figures_of(comparison, outcome))
+      result[std::string(figure.key)] = json_figure(figure.value, figure.decimals);
+    results.push_back(std::move(result));
   }
-  return fmt::format(R"({{"nodes":{},"gpus":{},"pods":{},"askedPercent":{:.3f},"results":[{}]}})"
-                     "\n",
-                     comparison.nodes.size(), capacity_milli(comparison.nodes) / kWholeGpu,
-                     comparison.pods.size(), asked_percent(comparison), fmt::join(results, ","));
+  return dump_json({{"nodes", comparison.nodes.size()},
+                    {"gpus", capacity_milli(comparison.nodes) / kWholeGpu},
+                    {"pods", comparison.pods.size()},
+                    {"askedPercent", json_figure(asked_percent(comparison), 3)},
+                    {"results", results}}) +
+         '\n';
 }
 
 std::string write_placements(const Comparison& comparison, const Outcome& outcome) {

@@ -63,7 +63,7 @@ TEST_CASE("FGD leaves a remainder that the mix can use") {
 TEST_CASE("the figure is the allocation when arrivals reach the capacity") {
   const std::string pods = "a,1,1,1,600\nb,1,1,1,500\nc,1,1,1,300";
   CHECK_CONTAINS(write_json(replayed("binpack", "n,9,9,1,T4", pods)),
-                 R"("dropped":1,"allocatedPercentAtFullLoad":60.000,"allocatedPercent":90.000)");
+                 R"("dropped":1,"allocatedPercentAtFullLoad":60.0,"allocatedPercent":90.0})");
   CHECK_CONTAINS(write_json(replayed("binpack", "n,9,9,2,T4", pods)),
                  R"("allocatedPercentAtFullLoad":null)");
 }
@@ -80,7 +80,7 @@ TEST_CASE("a pod waits for room, and then runs for its own duration") {
                                     "shut-out,1,1,1,1,500,501\n",
                                     Times::kUsed);
     CHECK_CONTAINS(write_json(run),
-                   R"("placed":4,"neverPlaced":2,"peakAllocatedPercent":100.000,"waited":2,)"
+                   R"("placed":4,"neverPlaced":2,"peakAllocatedPercent":100.0,"waited":2,)"
                    R"("meanWaitSeconds":55.0,"medianWaitSeconds":0,"p95WaitSeconds":130,)"
                    R"("maxWaitSeconds":130})");
   }
