@@ -12,6 +12,7 @@
 
 #define _TURN_OFF_PLATFORM_STRING  // NOLINT: cpprestsdk's switch for its U() macro
 #include <cpprest/http_client.h>
+#include <openssl/err.h>
 #include <pplx/threadpool.h>
 
 namespace cellshare::http {
@@ -50,6 +51,13 @@ void configure_tls(boost::asio::ssl::context& context, const TlsOptions& tls) {
     context.use_certificate_chain(boost::asio::buffer(tls.certificate));
     context.use_private_key(boost::asio::buffer(tls.key), boost::asio::ssl::context::pem);
   }
+}
+
+// cpprestsdk passes OpenSSL's code on, though under the system's category.
+bool is_untrusted(const rest::http_exception& error) {
+  const auto code = static_cast<unsigned>(error.error_code().value());
+  return ERR_GET_LIB(code) == ERR_LIB_SSL &&
+         ERR_GET_REASON(code) == SSL_R_CERTIFICATE_VERIFY_FAILED;
 }
 
 // A failed call is reported before it is cleaned up, by a short chain of steps which the pool would
@@ -143,9 +151,9 @@ Reply Client::send(const Call& call, const std::stop_token& stop, const Sink& si
   } catch (const rest::http_exception& error) {
     const std::string cause = error.what();
     throw TransportError(
-        cause.find("handshake") == std::string::npos
-            ? cause
-            : cause + " (check that the CA signed the server's certificate, and for this name)");
+        is_untrusted(error)
+            ? cause + " (check that the CA signed the server's certificate, and for this name)"
+            : cause);
   } catch (const pplx::task_canceled&) {
     throw TransportError("cancelled");
   } catch (...) {

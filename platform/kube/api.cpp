@@ -100,6 +100,15 @@ std::string describe_failure(const http::Reply& reply) {
   }
 }
 
+bool is_status(const http::Reply& reply) {
+  try {
+    JsonParser parser;
+    return parser.parse(reply.body)["kind"].text() == "Status";
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
 std::string pod_path(std::string_view space, std::string_view name) {
   return fmt::format("/api/v1/namespaces/{}/pods/{}", http::encode(space), http::encode(name));
 }

@@ -44,6 +44,9 @@ class Api {
 // "403: pods is forbidden: ...", from a failed reply.
 std::string describe_failure(const http::Reply& reply);
 
+// Whether the body is a Status object, as the API server's own refusals are.
+bool is_status(const http::Reply& reply);
+
 // "/api/v1/namespaces/SPACE/pods/NAME"
 std::string pod_path(std::string_view space, std::string_view name);
 

@@ -19,6 +19,13 @@ bool is_healthy(JsonView pod) {
          });
 }
 
+bool is_gone(kube::Api& api, const PodRef& pod, const std::stop_token& stop) {
+  const auto reply = api.send({.target = kube::pod_path(pod.space, pod.name)}, stop);
+  if (!reply.ok()) return reply.status == 404;
+  JsonParser parser;
+  return parser.parse(reply.body)["metadata"]["uid"].text() != pod.uid;
+}
+
 // One namespace's disruption budgets.
 class Budgets {
  public:
@@ -84,7 +91,8 @@ std::string evict(kube::Api& api, const PodRef& pod, const std::stop_token& stop
       stop);
   if (reply.status == 401 || reply.status == 403)
     reject("cannot evict: {}", kube::describe_failure(reply));
-  const bool replaced = reply.status == 409 && reply.body.find("UID") != std::string::npos;
+  // A failed precondition is a conflict like any other, so only the pod can tell.
+  const bool replaced = reply.status == 409 && is_gone(api, pod, stop);
   return reply.ok() || reply.status == 404 || replaced ? "" : kube::describe_failure(reply);
 }
 

@@ -12,9 +12,13 @@ namespace cellshare {
 Sighting PodClient::look(const PodRef& pod, http::Call call, const std::stop_token& stop) const {
   using enum Sighting::State;
   call.target = kube::pod_path(pod.space, pod.name);
+  const bool patching = call.method == "PATCH";
   Sighting seen;
   try {
     const http::Reply reply = api_.send(std::move(call), stop);
+    // A patch names the UID, so it is also refused when a new pod has the name.
+    if (patching && (reply.status == 409 || reply.status == 422) && read(pod, stop).state == kGone)
+      return {.state = kGone, .problem = "the pod is gone"};
     if (!reply.ok() && reply.status != 404) return {.problem = kube::describe_failure(reply)};
     JsonParser parser;
     const JsonView object = parser.parse(reply.body);
@@ -39,16 +43,11 @@ Sighting PodClient::read(const PodRef& pod, const std::stop_token& stop) const {
 }
 
 Sighting PodClient::patch(const PodRef& pod, std::string body, const std::stop_token& stop) const {
-  Sighting seen = look(pod,
-                       {.method = "PATCH",
-                        .content_type = "application/strategic-merge-patch+json",
-                        .body = std::move(body)},
-                       stop);
-  // The patch names the UID, so it is also refused when a new pod has the name.
-  const bool replaced = seen.problem.find("metadata.uid") != std::string::npos;
-  return replaced && read(pod, stop).state == Sighting::State::kGone
-             ? Sighting{.state = Sighting::State::kGone}
-             : seen;
+  return look(pod,
+              {.method = "PATCH",
+               .content_type = "application/strategic-merge-patch+json",
+               .body = std::move(body)},
+              stop);
 }
 
 Sighting PodClient::annotate(const PodRef& pod, std::string_view key, std::string_view value,

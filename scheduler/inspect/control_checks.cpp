@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <array>
 #include <thread>
 
 #include "base/json_writer.hpp"
@@ -15,6 +16,11 @@ namespace {
 constexpr const char* kRestore =
     "restore what the chart made with `helm upgrade --reuse-values`; Helm 4 needs "
     "--force-conflicts";
+
+// kubelet's reasons for a container that waits for its image.
+constexpr std::array<std::string_view, 5> kImageTroubles{"ErrImagePull", "ImagePullBackOff",
+                                                         "ErrImageNeverPull", "InvalidImageName",
+                                                         "ImageInspectError"};
 
 // As `kubectl auth can-i` writes them, but with the subresource last.
 struct Need {
@@ -84,6 +90,28 @@ bool is_renewed(Remote& remote, const std::string& path, const Document& lease) 
     return true;
   std::this_thread::sleep_for(std::chrono::seconds(3));
   return remote.get(path)["spec"]["renewTime"].text() != lease["spec"]["renewTime"].text();
+}
+
+bool lacks_runtime_class(Snapshot& snapshot) {
+  const std::string name =
+      snapshot.installation ? snapshot.installation->flag("--runtime-class") : "";
+  try {
+    return !name.empty() &&
+           !snapshot.remote.get(api_path("/apis/node.k8s.io/v1", "", "runtimeclasses", name));
+  } catch (const Forbidden&) {
+    return false;  // the refusal itself is still shown
+  }
+}
+
+enum class WebhookFault { kNone, kUnreachable, kUntrusted };
+
+// The API server reports every failed call of any webhook as an InternalError. Only its message
+// says which webhook and why, and nobody else can make the call from where the API server is.
+WebhookFault webhook_fault_in(std::string_view message) {
+  if (message.find(R"(calling webhook "gpu-pods.cellshare)") == std::string_view::npos)
+    return WebhookFault::kNone;
+  return message.find("x509") == std::string_view::npos ? WebhookFault::kUnreachable
+                                                        : WebhookFault::kUntrusted;
 }
 
 }  // namespace
@@ -183,7 +211,7 @@ Verdicts extender(Snapshot& snapshot) {
       ready += static_cast<int>(container["ready"].boolean() == true);
       const std::string reason = container["state"]["waiting"]["reason"].string();
       if (!reason.empty()) trouble = " (" + reason + ')';
-      if (reason.find("Image") == std::string::npos) continue;
+      if (std::ranges::count(kImageTroubles, reason) == 0) continue;
       advice = fmt::format("push {} where the nodes can pull it, or set image.repository",
                            chart->container("cellshare")["image"].text());
     }
@@ -217,15 +245,16 @@ Verdicts webhook(Snapshot& snapshot) {
         detail, "install it, or have each pod set schedulerName: " + snapshot.scheduler_name())};
   }
   const std::string failure = kube::describe_failure(reply);
-  if (failure.find("RuntimeClass") != std::string::npos) {
+  if (reply.status == 403 && lacks_runtime_class(snapshot)) {
     return {failed("GPU pods cannot be created: " + failure,
                    "create that RuntimeClass, or clear the chart's gpuPods.runtimeClass")};
   }
-  if (failure.find(R"(calling webhook "gpu-pods.cellshare)") == std::string::npos)
+  const WebhookFault fault = webhook_fault_in(failure);
+  if (fault == WebhookFault::kNone)
     return {skipped("a dry run of a GPU pod was refused: " + failure,
                     "choose a namespace where you may create pods, with -n")};
   return {failed("GPU pods cannot be created: " + failure,
-                 failure.find("x509") != std::string::npos
+                 fault == WebhookFault::kUntrusted
                      ? "the API server does not trust the certificate: delete its Secret, and run "
                        "`helm upgrade` to make a new one"
                      : "see that a replica is ready, and that the control plane may reach the "

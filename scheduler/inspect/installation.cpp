@@ -108,10 +108,10 @@ PrometheusAccess Installation::prometheus(Remote& remote) const {
   access.relay = [&remote, proxy](http::Call call) {
     call.target.insert(0, proxy);
     http::Reply reply = remote.send(call);
-    // The API server's own refusal, not Prometheus'.
-    if (!reply.ok() && reply.body.find(R"("kind":"Status")") != std::string::npos)
-      reject("through the API server's proxy: {}", kube::describe_failure(reply));
-    return reply;
+    if (reply.ok() || !kube::is_status(reply)) return reply;  // Prometheus' own
+    const std::string failure = "through the API server's proxy: " + kube::describe_failure(reply);
+    if (reply.status == 403) throw Forbidden(failure);
+    throw InputError(failure);
   };
   return access;
 }

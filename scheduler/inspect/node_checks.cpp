@@ -98,7 +98,7 @@ Verdicts prometheus(Snapshot& snapshot) {
     return {skipped("none is set, so bookings alone decide",
                     "to use one, set the chart's prometheus.url")};
   const UsageReport& report = *snapshot.usage;
-  if (report.failure.find("services/proxy") != std::string::npos)
+  if (snapshot.proxy_forbidden)
     return {skipped(report.failure,
                     "ask for that permission, or use `kubectl port-forward` and --prometheus")};
   if (!report.failure.empty()) {

@@ -89,6 +89,17 @@ void Snapshot::read_live_use() {
   PrometheusAccess access = options.prometheus;
   if (access.url.empty() && installation) access = installation->prometheus(remote);
   if (access.url.empty()) return;
+  if (access.relay) {
+    // The reader keeps only a failure's message.
+    access.relay = [this, relay = access.relay](http::Call call) {
+      try {
+        return relay(std::move(call));
+      } catch (const Forbidden&) {
+        proxy_forbidden = true;
+        throw;
+      }
+    };
+  }
   const auto config = cluster.config();
   const auto engine = cluster.engine();
   const NodeSpecs nodes = gpu_nodes(engine->ledger());

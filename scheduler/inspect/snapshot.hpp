@@ -58,8 +58,9 @@ class Snapshot {
   Remote remote;
   Cluster cluster;
   std::optional<Installation> installation;
-  bool chart_hidden = false;  // the user may not look for it
-  std::string config_source;  // empty without a cell file
+  bool chart_hidden = false;     // the user may not look for it
+  bool proxy_forbidden = false;  // the user may not reach Prometheus through the API server
+  std::string config_source;     // empty without a cell file
   std::vector<Unplaced> unplaced;
   std::optional<UsageReport> usage;
   std::vector<std::string> notes;  // what could not be read

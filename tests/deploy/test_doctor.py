@@ -214,6 +214,14 @@ def test_prometheus_and_its_series(installed, tmp_path):
                                                   cluster={"server": proxy.url})
         gpus = as_json(cluster, "status", kubeconfig=path)["nodes"][0]["gpus"]
         assert [each["utilization"] for each in gpus] == [0.1, 0.2]
+
+        def verdict(status):
+            proxy.rule = lambda request: (
+                Answer(status, {"kind": "Status"}) if "/proxy/" in request.target else None)
+            done = command(cluster, "doctor", "-ojson", status=None, kubeconfig=path)
+            return json.loads(done.stdout)["checks"][-1]["status"]
+
+        assert (verdict(403), verdict(503)) == ("skipped", "failed")
     finally:
         proxy.stop()
         prometheus.kill()

@@ -104,12 +104,12 @@ def test_a_user_without_rights_is_told_what_is_forbidden(cluster, cellshare, con
 def test_a_server_of_another_ca_is_not_trusted(cellshare, connect, tmp_path):
     other = Authority(tmp_path / "other")
     connect(server={"certificate-authority": str(other.certificate)}, wait=False)
-    assert_stays_out(cellshare, "certificate")
+    assert_stays_out(cellshare, "check that the CA signed the server's certificate")
 
 
 def test_a_certificate_for_another_name_is_not_trusted(cellshare, connect):
     connect(server={"tls-server-name": "another.invalid"}, wait=False)
-    assert_stays_out(cellshare, "certificate")
+    assert_stays_out(cellshare, "check that the CA signed the server's certificate")
 
 
 def test_a_missing_kubeconfig_is_an_error_that_names_it(cellshare, tmp_path):

@@ -3,6 +3,7 @@
 import pytest
 
 from harness.objects import node, pod
+from harness.proxy import Answer
 from harness.wait import until
 from tests.e2e.rules import OVER_QUOTA, SLOW_TO_END, Pods, budget, gang, namespace, rank, stays
 
@@ -189,3 +190,44 @@ def test_no_guarded_gpu_victim_is_added_to_those_of_kube_scheduler(cluster, pods
     pods.place(pod("cpu-hog", resources={"cpu": "4"}), pod("guarded", "1", labels=GUARDED))
     with budget(cluster, ["guarded"], allowed=0):
         assert_spared(pods, pod("p", "1", resources={"cpu": "2"}, spec=urgent))
+
+
+def replace_once(api_proxy, pods, name, method, target):
+    """Gives the name to a new pod just before the API server gets this request."""
+    def rule(request):
+        if request.method == method and request.target.endswith(target):
+            api_proxy.rule = lambda request: None
+            pods.delete(name)
+            pods.submit(pod(name, spec={"nodeName": "a"}))
+            # For a Pending pod, the API server would retry an eviction's conflict for 10 s.
+            pods.api.patch(f"{pods.path}/{name}/status", {"status": {"phase": "Running"}})
+
+    api_proxy.rule = rule
+
+
+def test_a_victim_replaced_under_its_name_counts_as_gone(cluster, api_proxy, pods, urgent):
+    cluster.add_nodes(node("a", 1))
+    pods.place(pod("victim", "1"))
+    replace_once(api_proxy, pods, "victim", "POST", "/victim/eviction")
+    pods.place(pod("p", "1", spec=urgent))
+    pods.wait_event("p", "Preempting")
+    assert pods.alive() == {"victim", "p"}
+
+
+def test_any_other_conflict_is_no_eviction(cluster, cellshare, api_proxy, pods, urgent):
+    cluster.add_nodes(node("a", 1))
+    pods.place(pod("victim", "1"))
+    api_proxy.rule = lambda request: (
+        Answer(409, {"message": "UID"}) if request.target.endswith("/eviction") else None)
+    pods.submit(pod("p", "1", spec=urgent))
+    cellshare.wait_log("cannot preempt for default/p: 409")
+
+
+def test_a_preemptor_replaced_under_its_name_evicts_nobody(
+        cluster, cellshare, api_proxy, pods, urgent):
+    cluster.add_nodes(node("a", 1))
+    pods.place(pod("victim", "1"))
+    replace_once(api_proxy, pods, "p", "PATCH", "/pods/p")
+    pods.submit(pod("p", "1", spec=urgent))
+    cellshare.wait_log("cannot preempt for default/p: the pod is gone")
+    assert "victim" in pods.alive()
