@@ -42,11 +42,8 @@ std::string verdict_as_json(const ConfigReading& reading) {
 void compare_with_cluster(Snapshot& snapshot, ConfigReading& reading) {
   snapshot.cluster.set_config(std::make_shared<const Config>(reading.config));
   const Survey survey = survey_nodes(snapshot);
-  for (const std::string& message : survey.mismatches) {
-    const auto split = message.rfind("; ");
-    reading.diagnostics.push_back(
-        {.cause = message.substr(0, split),
-         .fix = split == std::string::npos ? "correct the node" : message.substr(split + 2)});
+  for (const auto& [cause, fix] : survey.mismatches) {
+    reading.diagnostics.push_back({.cause = cause, .fix = fix.empty() ? "correct the node" : fix});
   }
   if (!survey.unlisted.empty()) {
     reading.diagnostics.push_back({.is_error = false,

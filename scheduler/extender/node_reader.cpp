@@ -47,14 +47,14 @@ class NodeReader {
         spec_{.name = node["metadata"]["name"].string()},
         cells_(config.cells.gpus_of(spec_.name)) {}
 
-  NodeSpec read() {
+  NodeReading read() {
     spec_.allocatable = read_resources(node_["status"]["allocatable"]);
     spec_.prefer_no_schedule = std::ranges::any_of(
         node_["spec"]["taints"].items(),
         [](JsonView taint) { return taint["effect"].text() == "PreferNoSchedule"; });
     read_cells();
     spec_.managed = is_ours();
-    if (!spec_.managed) return std::move(spec_);
+    if (!spec_.managed) return {std::move(spec_), std::move(problems_)};
 
     for (const JsonView entry : node_["status"]["addresses"].items()) {
       spec_.addresses.push_back(entry["address"].string());
@@ -63,16 +63,17 @@ class NodeReader {
       describe(devices());
     } catch (const InputError& error) {
       spec_.inventory_broken = true;
-      warn("it takes no GPU pod: {}", error.what());
+      warn(NodeFault::kInventory, fmt::format("it takes no GPU pod: {}", error.what()));
     }
     if (!spec_.gpus.empty()) link();
-    return std::move(spec_);
+    return {std::move(spec_), std::move(problems_)};
   }
 
  private:
-  template <typename... Args>
-  void warn(fmt::format_string<Args...> message, Args&&... args) {
-    spec_.warnings.push_back(fmt::format(message, std::forward<Args>(args)...));
+  void warn(NodeFault fault, std::string cause, std::string fix = "") {
+    Problem problem{std::move(cause), std::move(fix)};
+    spec_.warnings.push_back(problem.message());
+    problems_.emplace(fault, std::move(problem));
   }
 
   void read_cells() {
@@ -91,7 +92,8 @@ class NodeReader {
     const bool vendor_offers = has_vendor_gpus(node_["status"]["allocatable"]);
     const bool claimed = !cells_.empty() || lower(labels_[keys::kSharedLabel].text()) == "true";
     if (claimed && vendor_offers) {
-      warn("the vendor's device plugin also offers its GPUs; turn that plugin off on this node");
+      warn(NodeFault::kContested, "the vendor's device plugin also offers its GPUs",
+           "turn that plugin off on this node");
     }
     // While that plugin restarts, kubelet shows its GPUs in the capacity alone.
     return claimed || (annotations_[keys::kGpus] && !vendor_offers &&
@@ -103,16 +105,18 @@ class NodeReader {
     if (!gpus.empty() || annotations_[keys::kGpus]) return gpus;
     for (int index = 0; index < std::ssize(cells_); ++index) gpus.push_back({.index = index});
     if (gpus.empty()) {
-      warn("nothing says which GPUs it has; annotate it with {}, or add it to the cell file",
-           keys::kGpus);
+      warn(NodeFault::kUndescribed, "nothing says which GPUs it has",
+           fmt::format("annotate it with {}, or add it to the cell file", keys::kGpus));
     }
     return gpus;
   }
 
   void describe(std::vector<GpuDevice> gpus) {
     if (!cells_.empty() && cells_.size() != gpus.size()) {
-      warn("the cell file gives it {} and the node reports {}; correct the file",
-           counted(std::ssize(cells_), "GPU"), gpus.size());
+      warn(NodeFault::kGpuCount,
+           fmt::format("the cell file gives it {} and the node reports {}",
+                       counted(std::ssize(cells_), "GPU"), gpus.size()),
+           "correct the file");
     }
     bool model_differs = false;
     spec_.gpus.reserve(gpus.size());
@@ -123,8 +127,10 @@ class NodeReader {
         const std::string& filed = config_.cells[cells_[device.index]].type;
         if (device.model.empty()) device.model = filed;
         if (model_key(filed) != model_key(device.model) && !std::exchange(model_differs, true)) {
-          warn("GPU {} is {} in the cell file and the node reports {}; correct the file",
-               device.index, quote(filed), quote(device.model));
+          warn(NodeFault::kGpuModel,
+               fmt::format("GPU {} is {} in the cell file and the node reports {}", device.index,
+                           quote(filed), quote(device.model)),
+               "correct the file");
         }
       }
       const int priority = config_.priority_of(device.model);
@@ -143,7 +149,8 @@ class NodeReader {
       if (links.size() >= size) return links;
       reject("it covers {} and the node has {}", counted(links.size(), "GPU"), size);
     } catch (const InputError& error) {
-      warn("its link scores are ignored: {}: {}", settings.topology_annotation, error.what());
+      warn(NodeFault::kLinks, fmt::format("its link scores are ignored: {}: {}",
+                                          settings.topology_annotation, error.what()));
     }
     return std::nullopt;
   }
@@ -170,6 +177,7 @@ class NodeReader {
   JsonView annotations_;
   const Config& config_;
   NodeSpec spec_;
+  std::map<NodeFault, Problem> problems_;
   std::span<const int> cells_;
 };
 
@@ -185,8 +193,12 @@ std::vector<GpuDevice> reported_gpus(JsonView node) {
   }
 }
 
-NodeSpec read_node(JsonView node, const Config& config) {
+NodeReading examine_node(JsonView node, const Config& config) {
   return NodeReader(node, config).read();
+}
+
+NodeSpec read_node(JsonView node, const Config& config) {
+  return examine_node(node, config).spec;
 }
 
 }  // namespace cellshare

@@ -8,14 +8,13 @@ namespace cellshare::checks {
 namespace {
 
 // These messages end in their own fix.
-void add_failures(const std::vector<std::string>& messages, const std::string& fix,
-                  Verdicts& found) {
+void add_failures(const std::vector<Problem>& problems, const std::string& fix, Verdicts& found) {
   constexpr std::size_t kMostListed = 10;
-  for (std::size_t next = 0; next < std::min(messages.size(), kMostListed); ++next)
-    found.push_back(failed(messages[next], ""));
-  if (messages.size() > kMostListed)
-    found.push_back(failed(fmt::format("and {} more", messages.size() - kMostListed), ""));
-  if (!messages.empty()) found.back().fix = fix;
+  for (std::size_t next = 0; next < std::min(problems.size(), kMostListed); ++next)
+    found.push_back(failed(problems[next].message(), ""));
+  if (problems.size() > kMostListed)
+    found.push_back(failed(fmt::format("and {} more", problems.size() - kMostListed), ""));
+  if (!problems.empty()) found.back().fix = fix;
 }
 
 }  // namespace

@@ -32,18 +32,17 @@ void check_names(const Config& config, const Ledger& ledger, Survey& survey) {
     constexpr std::size_t kMostGuesses = 20;
     const auto meant =
         survey.mismatches.size() < kMostGuesses ? closest(name, spare) : std::nullopt;
-    survey.mismatches.push_back(
-        fmt::format("the cluster has no node {}; {}", quote(name),
-                    meant ? fmt::format("write {} if that was meant", *meant)
-                          : "a node-level cellId is a name from `kubectl get nodes`"));
+    survey.mismatches.push_back({fmt::format("the cluster has no node {}", quote(name)),
+                                 meant ? fmt::format("write {} if that was meant", *meant)
+                                       : "a node-level cellId is a name from `kubectl get nodes`"});
   }
   for (const auto& [space, quota] : config.settings.rules.quotas) {
     for (const auto& [model, limit] : quota.models) {
       if (std::ranges::count(ledger.models(), model) > 0) continue;
       survey.mismatches.push_back(
-          fmt::format("the quota of {} limits the model {}, which no node has; use a name from "
-                      "`cellshare status`",
-                      space, quote(model)));
+          {fmt::format("the quota of {} limits the model {}, which no node has", space,
+                       quote(model)),
+           "use a name from `cellshare status`"});
     }
   }
 }
@@ -59,7 +58,7 @@ Survey survey_nodes(Snapshot& snapshot) {
   const auto config = snapshot.cluster.config();
   const Config without_cells{.settings = config->settings};
   snapshot.read_nodes([&](JsonView node) {
-    const NodeSpec spec = read_node(node, *config);
+    const auto [spec, problems] = examine_node(node, *config);
     if (!spec.managed) {
       if (seems_to_have_gpus(node)) survey.unmanaged.push_back(spec.name);
       return;
@@ -67,10 +66,10 @@ Survey survey_nodes(Snapshot& snapshot) {
     ++survey.managed_nodes;
     survey.gpus += static_cast<int>(spec.gpus.size());
     // What remains without the file is the node's own doing.
-    const auto own = read_node(node, without_cells).warnings;
-    for (const std::string& warning : spec.warnings) {
-      auto& list = std::ranges::count(own, warning) > 0 ? survey.node_problems : survey.mismatches;
-      list.push_back(fmt::format("node {}: {}", spec.name, warning));
+    const auto own = examine_node(node, without_cells).problems;
+    for (const auto& [fault, problem] : problems) {
+      auto& list = own.contains(fault) ? survey.node_problems : survey.mismatches;
+      list.push_back({fmt::format("node {}: {}", spec.name, problem.cause), problem.fix});
     }
     if (config->cells.size() > 0 && config->cells.gpus_of(spec.name).empty())
       survey.unlisted.push_back(spec.name);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "config/generate.hpp"
+#include "scheduler/extender/node_reader.hpp"
 #include "scheduler/inspect/snapshot.hpp"
 
 // What the real nodes say, for checking a cell file against them and for writing one.
@@ -12,8 +13,8 @@ namespace cellshare {
 struct Survey {
   int managed_nodes = 0;
   int gpus = 0;
-  std::vector<std::string> node_problems;  // with their own annotations and labels
-  std::vector<std::string> mismatches;     // between the cell file and the cluster
+  std::vector<Problem> node_problems;      // with their own annotations and labels
+  std::vector<Problem> mismatches;         // between the cell file and the cluster
   std::vector<std::string> unlisted;       // nodes of ours that a file with cells leaves out
   std::vector<std::string> unmanaged;      // nodes that seem to have GPUs, but are not ours
   std::vector<std::string> without_slots;  // nodes of ours where no agent offers any
