@@ -60,7 +60,8 @@ spec:
       - pods
       - pods/status
   validations:
-  - expression: variables.results.all(key, variables.notes[?key] == variables.oldNotes[?key])
+  - expression: '[variables.notes, variables.oldNotes].all(side, side.all(key, !(key.split(''.'')[0]
+      in variables.results) || variables.notes[?key] == variables.oldNotes[?key]))'
     message: only cellshare writes a pod's allocation; remove or restore these sharedgpu
       annotations
   - expression: variables.progress.all(key, variables.notes[?key] == variables.oldNotes[?key])
@@ -72,11 +73,19 @@ spec:
       || key in variables.progress || pair[0][?key] == pair[1][?key])))
     message: a bound pod's GPU request cannot change; delete the pod and create it
       again
-  - expression: oldObject != null || object.spec.?nodeName.orValue('') == '' || !['sharedgpu/gpu_request',
-      'sharedgpu/gpu_limit', 'sharedgpu/gpu_mem'].exists(key, key in variables.notes
-      || key in variables.labels)
+  - expression: oldObject == null || oldObject.spec.?nodeName.orValue('') != '' ||
+      sets.equivalent(variables.askers[0], variables.askers[1]) && sets.equivalent(variables.zeroLimits[0],
+      variables.zeroLimits[1]) && variables.notes[?'sharedgpu/containers'].or(variables.labels[?'sharedgpu/containers'])
+      == variables.oldNotes[?'sharedgpu/containers'].or(variables.oldLabels[?'sharedgpu/containers'])
+    message: which containers get a GPU is settled when a pod is created, and only
+      the amounts can change; delete the pod and create it again with the new request
+  - expression: oldObject != null || object.spec.?nodeName.orValue('') == '' || variables.askers[0].size()
+      == 0
     message: a GPU pod cannot set spec.nodeName; use nodeSelector with kubernetes.io/hostname
   variables:
+  - expression: '[''sharedgpu/gpu_request'', ''sharedgpu/gpu_limit'', ''sharedgpu/gpu_mem'',
+      ''sharedgpu/gpu_count'']'
+    name: requests
   - expression: '[''sharedgpu/allocation'', ''sharedgpu/gpu_uuid'', ''sharedgpu/cell_id'',
       ''sharedgpu/booked_share'', ''sharedgpu/booked_limit'', ''sharedgpu/booked_memory'']'
     name: results
@@ -90,6 +99,16 @@ spec:
     name: oldNotes
   - expression: 'oldObject == null ? {} : oldObject.metadata.?labels.orValue({})'
     name: oldLabels
+  - expression: '[[variables.notes, variables.labels], [variables.oldNotes, variables.oldLabels]]'
+    name: keys
+  - expression: variables.keys.map(pod, pod.map(side, side.filter(key, key.split('.')[0]
+      in variables.requests))) .map(found, (found[0] + found[1]).map(key, key.split('.',
+      2)[?1].orValue('')))
+    name: askers
+  - expression: variables.keys.map(pod, pod.map(side, side.filter(key, key.split('.')[0]
+      == 'sharedgpu/gpu_limit' && side[key].trim().matches('^[+]?[0.]+([^0-9.]|$)')))).map(found,
+      found[0] + found[1])
+    name: zeroLimits
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -6,7 +6,7 @@ import ssl
 
 import pytest
 
-from harness.admission import disable_admission, dry_run, enable_admission
+from harness.admission import GROUP, disable_admission, dry_run, enable_admission
 from harness.api import PODS, ApiError
 from harness.objects import GIB, gpu_uuid, node, pod
 from harness.wait import until
@@ -194,3 +194,99 @@ def test_a_stray_result_costs_a_pod_none_of_its_request(cluster):
     notes = dry_run(cluster, plain("p", annotations={**asked, "sharedgpu/gpu_uuid": "GPU-1"})
                     )["metadata"]["annotations"]
     assert asked.items() <= notes.items() and "sharedgpu/gpu_uuid" not in notes
+
+
+@pytest.fixture
+def policy_alone(cluster):
+    """Without the webhook, which would strip or refuse some pods before the policy saw them."""
+    def webhook_acts():
+        return dry_run(cluster, plain("probe", "1"))["spec"]["schedulerName"] != "default-scheduler"
+
+    path = f"{GROUP}/mutatingwebhookconfigurations/cellshare"
+    webhooks = cluster.api.get(path)["webhooks"]
+    cluster.api.patch(path, {"webhooks": []})
+    until("the webhook to be left out", lambda: not webhook_acts())
+    yield
+    cluster.api.patch(path, {"webhooks": webhooks})
+    until("the webhook to be back", webhook_acts)
+
+
+def ours(keys):
+    return {f"sharedgpu/{key}": value for key, value in keys.items()}
+
+
+def refusal(cluster, path, **sections):
+    """Why a change to the pod's sharedgpu keys would be refused; empty if it would not."""
+    change = {"metadata": {section: ours(keys) for section, keys in sections.items()}}
+    try:
+        cluster.api.call("PATCH", f"{PODS}/{path}", change, dryRun="All")
+    except ApiError as error:
+        return str(error)
+    return ""
+
+
+def test_a_containers_results_come_from_the_binding_alone(cluster, policy_alone):
+    results = {f"{key}.main": "1"
+               for key in ("gpu_uuid", "booked_share", "booked_limit", "booked_memory")}
+    cluster.submit(plain("p"))
+    for key in results:
+        assert "only cellshare" in dry_run(cluster, plain("q", annotations=ours({key: "1"})))
+        for path in ("p", "p/status"):
+            assert "only cellshare" in refusal(cluster, path, annotations={key: "1"})
+    cluster.api.create(f"{PODS}/p/binding", {
+        "metadata": {"name": "p", "annotations": ours(results)}, "target": {"name": "a"}})
+    for key in results:
+        for value in ("2", None):
+            assert "only cellshare" in refusal(cluster, "p", annotations={key: value})
+
+
+def test_no_request_key_goes_with_a_node_name(cluster, policy_alone):
+    def created(section, key):
+        return dry_run(cluster, pod("p", spec={"nodeName": "a"}, **{section: ours({key: "1"})}))
+
+    for section in ("labels", "annotations"):
+        for key in ("gpu_request", "gpu_limit", "gpu_mem", "gpu_count"):
+            assert "use nodeSelector" in created(section, key)
+            assert "use nodeSelector" in created(section, f"{key}.main")
+        assert created(section, "priority")["spec"]["nodeName"] == "a"
+
+
+@pytest.mark.parametrize("section", ["labels", "annotations"])
+@pytest.mark.parametrize("before, refused, allowed", [
+    ({},
+     [{"gpu_request": "0.5"}, {"gpu_limit": "1"}, {"gpu_mem": "1Gi"}, {"gpu_count": "2"},
+      {"gpu_request.main": "0.5"}],
+     [{"priority": "1"}]),
+    ({"gpu_request": "0.5"},
+     [{"gpu_request": None}, {"gpu_request": None, "gpu_request.main": "0.5"},
+      {"containers": "main"}, {"gpu_limit": "0"}, {"gpu_limit": "0.00"}, {"gpu_limit": "0m"}],
+     [{"gpu_request": "0"}, {"gpu_request": "2"}, {"gpu_count": "2"}, {"gpu_limit": "0.05"},
+      {"gpu_limit": "half"}, {"gpu_request": None, "gpu_mem": "1Gi"}]),
+    ({"gpu_request": "0", "gpu_limit": "0"},
+     [{"gpu_limit": "1"}, {"gpu_limit": None}],
+     [{"gpu_limit": "0.0"}]),
+    ({"gpu_request": "1", "containers": "main"},
+     [{"containers": "other"}, {"containers": None}],
+     [{"gpu_request": "0.5"}]),
+    ({"gpu_request.main": "0.5", "gpu_limit.idle": "0"},
+     [{"gpu_mem.other": "1Gi"}, {"gpu_request.main": None}, {"gpu_request": "1"},
+      {"gpu_limit.main": "0"}, {"gpu_limit.idle": "1"},
+      {"gpu_limit.main": "0", "gpu_limit.idle": "1"}],
+     [{"gpu_request.main": "0.2"}, {"gpu_count.main": "2"},
+      {"gpu_request.main": None, "gpu_mem.main": "1Gi"}]),
+], ids=["no GPU", "a share", "a limit of zero", "chosen containers", "by container"])
+def test_a_pending_pods_amounts_can_change_but_not_who_gets_a_gpu(
+        cluster, policy_alone, section, before, refused, allowed):
+    cluster.submit(plain("p", containers=("main", "other", "idle"), **{section: ours(before)}))
+    for path in ("p", "p/status"):
+        for change in refused:
+            assert "create it again" in refusal(cluster, path, **{section: change}), change
+        for change in allowed:
+            assert refusal(cluster, path, **{section: change}) == "", change
+
+
+def test_a_pending_pods_request_can_move_from_labels_to_annotations(cluster):
+    asked = {"gpu_request": "0.5", "containers": "main"}
+    cluster.submit(plain("p", labels=ours(asked)))
+    assert refusal(cluster, "p", labels=dict.fromkeys(asked), annotations=asked) == ""
+    assert "create it again" in refusal(cluster, "p", annotations={"gpu_limit": " +0e3\n"})
