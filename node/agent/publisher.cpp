@@ -4,6 +4,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "annotations/keys.hpp"
 #include "base/error.hpp"
@@ -12,14 +13,21 @@
 namespace cellshare::agent {
 namespace {
 
+using Json = nlohmann::json;
+
+// A driver's message need not be UTF-8.
+std::string json_text(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
 std::string matrix_text(const LinkMatrix& links) {
-  std::vector<std::string> rows(links.size());
+  Json rows = Json::array();
   std::vector<int> row(links.size());
   for (int a = 0; a < links.size(); ++a) {
     for (int b = 0; b < links.size(); ++b) row[b] = a == b ? link_score::kSelf : links.at(a, b);
-    rows[a] = fmt::format("[{}]", fmt::join(row, ","));
+    rows.push_back(row);
   }
-  return fmt::format("[{}]", fmt::join(rows, ","));
+  return rows.dump();
 }
 
 // What an earlier run of the agent left, so that a restart repeats no event and misses none.
@@ -64,22 +72,21 @@ void Publisher::publish(const std::shared_ptr<const NodeState>& node,
 
 void Publisher::annotate(const NodeState& node, const Hardware& hardware,
                          const std::stop_token& stop) {
-  std::vector<std::string> changes;
+  Json changes = Json::object();
   const auto want = [&](const std::string& key, const std::string& value) {
     const auto found = node.annotations.find(key);
     if (found != node.annotations.end() && found->second == value) return;
-    changes.push_back(json_string(key) + ':' + json_string(value));
+    changes[key] = value;
   };
   want(std::string(keys::kGpus), write_inventory(hardware.devices()));
   if (!topology_key_.empty()) want(topology_key_, matrix_text(hardware.links));
   if (changes.empty()) return;
 
-  const auto reply = api_.send(
-      {.method = "PATCH",
-       .target = "/api/v1/nodes/" + http::encode(node.name),
-       .content_type = "application/merge-patch+json",
-       .body = fmt::format(R"({{"metadata":{{"annotations":{{{}}}}}}})", fmt::join(changes, ","))},
-      stop);
+  const auto reply = api_.send({.method = "PATCH",
+                                .target = "/api/v1/nodes/" + http::encode(node.name),
+                                .content_type = "application/merge-patch+json",
+                                .body = json_text({{"metadata", {{"annotations", changes}}}})},
+                               stop);
   if (!reply.ok()) reject("{}", kube::describe_failure(reply));
   spdlog::info("annotated the node {}", node.name);
 }
@@ -104,21 +111,23 @@ void Publisher::announce_health(const NodeState& node, const Hardware& hardware,
 void Publisher::post_event(const NodeState& node, bool healthy, const std::string& message,
                            const std::stop_token& stop) {
   spdlog::log(healthy ? spdlog::level::info : spdlog::level::warn, "{}", message);
-  const std::string body = fmt::format(
-      R"({{"metadata":{{"generateName":"cellshare-agent."}},"type":"{type}","reason":"{reason}",)"
-      R"("involvedObject":{{"apiVersion":"v1","kind":"Node","name":{node},"uid":{uid}}},)"
-      R"("source":{{"component":"cellshare-agent","host":{node}}},"message":{message},)"
-      R"("count":1,"firstTimestamp":"{now}","lastTimestamp":"{now}"}})",
-      fmt::arg("type", healthy ? "Normal" : "Warning"),
-      fmt::arg("reason", healthy ? "GPURecovered" : "GPUFailed"),
-      fmt::arg("node", json_string(node.name)), fmt::arg("uid", json_string(node.uid)),
-      fmt::arg("message", json_string(message)),
-      fmt::arg("now", format_timestamp(std::chrono::system_clock::now())));
+  const std::string now = format_timestamp(std::chrono::system_clock::now());
+  const Json event{
+      {"metadata", {{"generateName", "cellshare-agent."}}},
+      {"type", healthy ? "Normal" : "Warning"},
+      {"reason", healthy ? "GPURecovered" : "GPUFailed"},
+      {"involvedObject",
+       {{"apiVersion", "v1"}, {"kind", "Node"}, {"name", node.name}, {"uid", node.uid}}},
+      {"source", {{"component", "cellshare-agent"}, {"host", node.name}}},
+      {"message", message},
+      {"count", 1},
+      {"firstTimestamp", now},
+      {"lastTimestamp", now}};
   try {
     const auto reply = api_.send({.method = "POST",
                                   .target = "/api/v1/namespaces/default/events",
                                   .content_type = "application/json",
-                                  .body = body},
+                                  .body = json_text(event)},
                                  stop);
     if (!reply.ok()) spdlog::warn("cannot post the event: {}", kube::describe_failure(reply));
   } catch (const http::TransportError& error) {
