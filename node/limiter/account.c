@@ -33,8 +33,11 @@ static void close_books(void) {
 }
 
 static void clear_seat(int number) {
-  for (int gpu = 0; gpu < kMostLimitedGpus; ++gpu) STORE(pod()->account->bytes[gpu][number], 0);
-  STORE(pod()->account->beacon.busy_until[number], 0);
+  for (int gpu = 0; gpu < pod()->gpu_count; ++gpu) {
+    STORE(pod()->account->bytes[gpu][number], 0);
+    struct AccountFile* time = pod()->gpus[gpu].time;
+    if (time != NULL) STORE(time->beacon.busy_until[number], 0);
+  }
 }
 
 int own_seat(void) {

@@ -1,11 +1,17 @@
 // What the agent and the limiter share. The agent mounts these in each GPU container:
 //
-//   ROOT/lib/limits   read-only lines: "pod UID", "request MILLI", "limit MILLI", "gpu UUID BYTES"…
-//   ROOT/account      struct AccountFile, the pod's own, all zeros at first
-//   ROOT/locks        empty, and the pod's own; process N locks byte N while it lives
-//   ROOT/peers/       read-only: the account of each pod on the node, named GPU-UUID.POD-UID
+//   ROOT/lib/limits   read-only lines: "pod NAME", "request MILLI", "limit MILLI", and for each GPU
+//                     "gpu UUID BYTES", which takes the request and the limit last given
+//   ROOT/account      struct AccountFile, all zeros at first: time on the first GPU, memory on all
+//   ROOT/accounts/N   the same from N = 1, for time on that later GPU
+//   ROOT/locks        empty; process N locks byte N while it lives
+//   ROOT/peers/       read-only: every account on the node, named GPU-UUID.NAME
 //
-// A running pod keeps the library that it started with, so fields may only be added at the end.
+// NAME is the pod's UID. A container with a demand of its own is POD-UID.CONTAINER, and to the
+// limiter it is a pod by itself.
+//
+// A running pod keeps the library and the mounts that it started with, and reads its neighbours'
+// accounts, so fields may only be added at the end.
 #pragma once
 
 #include <stdint.h>  // NOLINT(modernize-deprecated-headers): C includes this too

@@ -8,6 +8,7 @@
 // One stream's events, in a ring. They finish in order. An empty lane passes to another stream.
 struct Lane {
   CUcontext context;
+  int gpu;
   const void* stream;
   unsigned oldest;
   unsigned end;
@@ -44,7 +45,8 @@ static struct Lane* new_lane(void) {
   return lane;
 }
 
-static struct Lane* lane_of(CUcontext context, CUstream stream) {
+static struct Lane* lane_of(struct Current owner, CUstream stream) {
+  CUcontext context = owner.context;
   const void* identity = identity_of(stream);
   struct Lane* spare = NULL;
   for (struct Lane* lane = lanes; lane != NULL; lane = lane->next) {
@@ -54,21 +56,22 @@ static struct Lane* lane_of(CUcontext context, CUstream stream) {
   if (spare == NULL) spare = new_lane();
   if (spare == NULL) return NULL;
   spare->context = context;
+  spare->gpu = owner.gpu;
   spare->stream = identity;
   return spare;
 }
 
-int lane_depth(CUcontext context, CUstream stream) {
+int lane_depth(struct Current owner, CUstream stream) {
   lock_lanes();
-  const struct Lane* lane = lane_of(context, stream);
+  const struct Lane* lane = lane_of(owner, stream);
   const int depth = lane != NULL ? (int)(lane->end - lane->oldest) : 0;
   unlock_lanes();
   return depth;
 }
 
-void mark_launch(CUcontext context, CUstream stream) {
+void mark_launch(struct Current owner, CUstream stream) {
   lock_lanes();
-  struct Lane* lane = lane_of(context, stream);
+  struct Lane* lane = lane_of(owner, stream);
   // Another thread that is recording in this stream marks about the same place.
   if (lane == NULL || lane->recording) {
     unlock_lanes();
@@ -80,10 +83,10 @@ void mark_launch(CUcontext context, CUstream stream) {
   lane->recording = true;
   unlock_lanes();
 
-  const bool recorded = record_event(event, CU_EVENT_DISABLE_TIMING, context, stream);
+  const bool recorded = record_event(event, CU_EVENT_DISABLE_TIMING, owner.context, stream);
   lock_lanes();
   lane->recording = false;
-  if (recorded && !full && lane->context == context) ++lane->end;
+  if (recorded && !full && lane->context == owner.context) ++lane->end;
   unlock_lanes();
 }
 
@@ -92,10 +95,11 @@ static bool is_finished(const struct Lane* lane, unsigned number) {
   return REAL(cuEventQuery)(lane->events[number % kLaneLength]) != CUDA_ERROR_NOT_READY;
 }
 
-struct Progress check_lanes(void) {
+struct Progress check_lanes(int gpu) {
   struct Progress progress = {0, 0};
   lock_lanes();
   for (struct Lane* lane = lanes; lane != NULL; lane = lane->next) {
+    if (lane->gpu != gpu) continue;
     unsigned finished = 0;
     for (unsigned most = lane->end - lane->oldest; finished < most;) {
       const unsigned middle = (finished + most + 1) / 2;

@@ -3,10 +3,10 @@
 #include "node/limiter/gate.h"
 #include "node/limiter/pools.h"
 
-#define METERED(stream, call)                  \
-  __extension__({                              \
-    CUcontext context_ = begin_launch(stream); \
-    end_launch(call, context_, stream);        \
+#define METERED(stream, call)                           \
+  __extension__({                                       \
+    const struct Current owner_ = begin_launch(stream); \
+    end_launch(call, owner_, stream);                   \
   })
 
 CUresult cuLaunchKernel(GRID_PARAMETERS, void** arguments, void** extra) {

@@ -1,4 +1,4 @@
-// Charges the pod for this process's GPU time.
+// Charges the pod for this process's time, on each GPU apart.
 #pragma once
 
 #include "node/limiter/pod.h"
@@ -17,11 +17,10 @@ extern struct Traffic {
   int64_t passed;    // when a stall last let a launch through
   int stalls;        // since the GPU last had none of our work
   int passes;        // launches that the last stall still lets through
-} traffic;
+} traffic_on[kMostLimitedGpus];
 
-// Whole GPUs are never metered.
-static inline bool shares_time(void) {
-  return pod()->gpu_count > 0 && pod()->request < kWholeGpu;
+static inline bool shares_time(int gpu) {
+  return gpu != kNoGpu && pod()->gpus[gpu].time != NULL;
 }
 
 // These two are the watcher's. The second is false while there is nothing to meter.

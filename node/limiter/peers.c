@@ -13,26 +13,29 @@
 enum { kMostPeers = 128 };
 
 // They are read, never mapped: a pod that shortened its file would otherwise kill its neighbours.
-static int files[kMostPeers];
-static int file_count;
+static struct Peers {
+  int files[kMostPeers];
+  int count;
+} peers_on[kMostLimitedGpus];
 
-bool find_peers(void) {
-  while (file_count > 0) close(files[--file_count]);
+bool find_peers(int gpu) {
+  struct Peers* peers = &peers_on[gpu];
+  while (peers->count > 0) close(peers->files[--peers->count]);
   char text[PATH_MAX];
   snprintf(text, sizeof text, "%s/peers", pod()->root);
   DIR* folder = opendir(text);
   if (folder == NULL) return false;
-  const size_t prefix = snprintf(text, sizeof text, "%s.", pod()->gpus[0].uuid);
-  for (const struct dirent* entry = readdir(folder); entry != NULL && file_count < kMostPeers;
+  const size_t prefix = snprintf(text, sizeof text, "%s.", pod()->gpus[gpu].uuid);
+  for (const struct dirent* entry = readdir(folder); entry != NULL && peers->count < kMostPeers;
        entry = readdir(folder)) {
     if (strncmp(entry->d_name, text, prefix) != 0 ||
-        strcmp(entry->d_name + prefix, pod()->uid) == 0)
+        strcmp(entry->d_name + prefix, pod()->name) == 0)
       continue;
     const int file = openat(dirfd(folder), entry->d_name, O_RDONLY | O_CLOEXEC);
-    if (file >= 0) files[file_count++] = file;
+    if (file >= 0) peers->files[peers->count++] = file;
   }
   closedir(folder);
-  return file_count > 0;
+  return peers->count > 0;
 }
 
 struct Turns turns_of(const struct AccountBeacon* beacon, int64_t now) {
@@ -46,11 +49,12 @@ struct Turns turns_of(const struct AccountBeacon* beacon, int64_t now) {
   return turns;
 }
 
-struct Company read_peers(int64_t now) {
+struct Company read_peers(int gpu, int64_t now) {
+  const struct Peers* peers = &peers_on[gpu];
   struct Company company = {{false, 0}, false};
   struct AccountBeacon beacon;
-  for (int peer = 0; peer < file_count; ++peer) {
-    if (pread(files[peer], &beacon, sizeof beacon, offsetof(struct AccountFile, beacon)) !=
+  for (int peer = 0; peer < peers->count; ++peer) {
+    if (pread(peers->files[peer], &beacon, sizeof beacon, offsetof(struct AccountFile, beacon)) !=
         sizeof beacon)
       continue;
     const struct Turns turns = turns_of(&beacon, now);
@@ -63,5 +67,5 @@ struct Company read_peers(int64_t now) {
 
 // The child may go on to close these, and to use their numbers again.
 AFTER_FORK(forget_peers) {
-  file_count = 0;
+  for (int gpu = 0; gpu < kMostLimitedGpus; ++gpu) peers_on[gpu].count = 0;
 }

@@ -1,4 +1,4 @@
-// Reads the beacons of the pods on our GPU. Only for the watcher's thread.
+// Reads the beacons of the pods on each of our GPUs. Only for the watcher's thread.
 #pragma once
 
 #include "node/limiter/pod.h"
@@ -17,7 +17,7 @@ struct Company {
 };
 
 // Looks for pods that have come or gone; false if there are none.
-bool find_peers(void);
-struct Company read_peers(int64_t now);
+bool find_peers(int gpu);
+struct Company read_peers(int gpu, int64_t now);
 
 struct Turns turns_of(const struct AccountBeacon* beacon, int64_t now);

@@ -24,15 +24,18 @@ static bool read_limits(struct Pod* read) {
   snprintf(line, sizeof line, "%s/lib/limits", read->root);
   FILE* file = fopen(line, "re");
   if (file == NULL) return false;
+  struct Share share = {0};
+  bool valid = true;
   while (fgets(line, sizeof line, file) != NULL && read->gpu_count < kMostLimitedGpus) {
-    sscanf(line, "pod %63s", read->uid);
-    sscanf(line, "request %d", &read->request);
-    sscanf(line, "limit %d", &read->limit);
-    read->gpu_count += sscanf(line, "gpu %63s %" SCNu64, read->gpus[read->gpu_count].uuid,
-                              &read->gpus[read->gpu_count].cap) == 2;
+    sscanf(line, "pod %127s", read->name);
+    sscanf(line, "request %d", &share.request);
+    sscanf(line, "limit %d", &share.limit);
+    if (sscanf(line, "gpu %63s %" SCNu64, share.uuid, &share.cap) != 2) continue;
+    read->gpus[read->gpu_count++] = share;
+    valid = valid && share.request >= 0 && share.limit > 0;
   }
   fclose(file);
-  return read->request >= 0 && read->limit > 0;
+  return valid && read->gpu_count > 0;
 }
 
 int open_pod_file(const char* root, const char* name) {
@@ -41,22 +44,36 @@ int open_pod_file(const char* root, const char* name) {
   return open(path, O_RDWR | O_CLOEXEC);
 }
 
-static bool map_account(struct Pod* read) {
-  const int file = open_pod_file(read->root, "account");
-  if (file < 0) return false;
+// Null if that fails.
+static struct AccountFile* map_account(const char* root, const char* name) {
+  const int file = open_pod_file(root, name);
+  if (file < 0) return NULL;
   // Touching a page past the file's end would kill the program.
-  const off_t size = sizeof *read->account;
-  read->account = lseek(file, 0, SEEK_END) >= size || ftruncate(file, size) == 0
+  const off_t size = sizeof(struct AccountFile);
+  void* account = lseek(file, 0, SEEK_END) >= size || ftruncate(file, size) == 0
                       ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
                       : MAP_FAILED;
   close(file);
-  return read->account != MAP_FAILED;
+  return account != MAP_FAILED ? account : NULL;
+}
+
+static void map_time_accounts(struct Pod* read) {
+  for (int gpu = 0; gpu < read->gpu_count; ++gpu) {
+    struct Share* share = &read->gpus[gpu];
+    if (share->request >= kWholeGpu) continue;
+    char name[32];
+    snprintf(name, sizeof name, "accounts/%d", gpu);
+    share->time = gpu == 0 ? read->account : map_account(read->root, name);
+    if (share->time == NULL) complain("a GPU has no account, so time on it is not limited");
+  }
 }
 
 static void read_pod(void) {
   const char* root = getenv("CELLSHARE_LIMITER_ROOT");  // for the tests and the benchmark
   struct Pod read = {.root = root != NULL ? root : LIMITER_ROOT};
-  if (read_limits(&read) && map_account(&read)) {
+  if (read_limits(&read)) read.account = map_account(read.root, "account");
+  if (read.account != NULL) {
+    map_time_accounts(&read);
     the_pod = read;
   } else {
     complain("its files cannot be read, so this process is not limited");

@@ -19,19 +19,23 @@
   }                                                                \
   static void name(void)
 
-enum { kWholeGpu = 1000, kNoGpu = -1, kUuidSize = 64 };
+enum { kWholeGpu = 1000, kNoGpu = -1, kUuidSize = 64, kNameSize = 128 };
+
+// What the pod has of one GPU.
+struct Share {
+  char uuid[kUuidSize];
+  uint64_t cap;  // 0 for none
+  int request;   // both in thousandths
+  int limit;
+  struct AccountFile* time;  // null if time is not metered here, as on a whole GPU
+};
 
 struct Pod {
   const char* root;
-  char uid[kUuidSize];
-  int request;  // both in thousandths of the first GPU
-  int limit;
+  char name[kNameSize];
   int gpu_count;  // 0 if nothing is limited
-  struct {
-    char uuid[kUuidSize];
-    uint64_t cap;  // 0 for none
-  } gpus[kMostLimitedGpus];
-  struct AccountFile* account;
+  struct Share gpus[kMostLimitedGpus];
+  struct AccountFile* account;  // of memory
 };
 
 // Read at the first use, so a program that never calls CUDA opens nothing.

@@ -19,61 +19,67 @@ static struct Stopwatch {
   int64_t call_time;
   struct Reading readings[kReadings];
   int64_t count;
-} watch;
-static int countdown;
+  int countdown;  // read without the lock
+} watches[kMostLimitedGpus];
 static _Thread_local bool running_here;
 
-static void end_run(bool timed) {
+static void end_run(struct Stopwatch* watch, bool timed) {
   running_here = false;
   lock_lanes();
-  if (watch.state == kRunning) watch.state = timed ? kStopped : kResting;
+  if (watch->state == kRunning) watch->state = timed ? kStopped : kResting;
   unlock_lanes();
 }
 
-void start_stopwatch(CUcontext context, CUstream stream) {
-  if (LOAD(countdown) <= 0 || __atomic_sub_fetch(&countdown, 1, __ATOMIC_RELAXED) != 0) return;
+void start_stopwatch(struct Current owner, CUstream stream) {
+  struct Stopwatch* watch = &watches[owner.gpu];
+  if (LOAD(watch->countdown) <= 0 ||
+      __atomic_sub_fetch(&watch->countdown, 1, __ATOMIC_RELAXED) != 0)
+    return;
   lock_lanes();
-  if (watch.context == NULL) watch.context = context;
-  running_here = watch.context == context;
-  watch.state = running_here ? kRunning : kResting;
+  if (watch->context == NULL) watch->context = owner.context;
+  running_here = watch->context == owner.context;
+  watch->state = running_here ? kRunning : kResting;
   unlock_lanes();
   if (!running_here) return;
-  if (!record_event(&watch.start, 0, context, stream)) end_run(false);
-  watch.call_time = -clock_now();
+  if (!record_event(&watch->start, 0, owner.context, stream)) end_run(watch, false);
+  watch->call_time = -clock_now();
 }
 
-void stop_stopwatch(CUcontext context, CUstream stream, bool launched) {
+void stop_stopwatch(struct Current owner, CUstream stream, bool launched) {
   if (!running_here) return;
-  watch.call_time += clock_now();
-  end_run(launched && record_event(&watch.stop, 0, context, stream));
+  struct Stopwatch* watch = &watches[owner.gpu];
+  watch->call_time += clock_now();
+  end_run(watch, launched && record_event(&watch->stop, 0, owner.context, stream));
 }
 
-void arm_stopwatch(int launches) {
+void arm_stopwatch(int gpu, int launches) {
+  struct Stopwatch* watch = &watches[gpu];
   lock_lanes();
-  if (watch.state == kResting) {
-    watch.state = kArmed;
+  if (watch->state == kResting) {
+    watch->state = kArmed;
     // The clock's low digits are random enough, and rand() is the program's.
-    STORE(countdown, 1 + (int)(clock_now() / 1000 % later(launches, 1)));
+    STORE(watch->countdown, 1 + (int)(clock_now() / 1000 % later(launches, 1)));
   }
   unlock_lanes();
 }
 
-static void take_reading(void) {
+static void take_reading(struct Stopwatch* watch) {
   float milliseconds = 0;
-  const CUresult result = REAL(cuEventElapsedTime)(&milliseconds, watch.start, watch.stop);
-  if (result != CUDA_ERROR_NOT_READY) watch.state = kResting;
+  const CUresult result = REAL(cuEventElapsedTime)(&milliseconds, watch->start, watch->stop);
+  if (result != CUDA_ERROR_NOT_READY) watch->state = kResting;
   if (result != CUDA_SUCCESS) return;
   const int64_t time = earlier((int64_t)(milliseconds * (float)kMillisecond), TIME_SLICE);
-  watch.readings[watch.count++ % kReadings] = (struct Reading){time, watch.call_time};
+  watch->readings[watch->count++ % kReadings] = (struct Reading){time, watch->call_time};
 }
 
-struct Cost read_stopwatch(void) {
+struct Cost read_stopwatch(int gpu) {
+  struct Stopwatch* watch = &watches[gpu];
   lock_lanes();
-  if (watch.state == kStopped) take_reading();
-  const int64_t count = earlier(watch.count, kReadings);
-  struct Reading least = watch.readings[0];
+  if (watch->state == kStopped) take_reading(watch);
+  const int64_t count = earlier(watch->count, kReadings);
+  struct Reading least = watch->readings[0];
   int64_t mean = 0;
-  for (const struct Reading* each = watch.readings; each != watch.readings + count; ++each) {
+  for (const struct Reading* each = watch->readings; each != watch->readings + count; ++each) {
     mean += each->time / count;
     least.time = earlier(least.time, each->time);
     least.call_time = earlier(least.call_time, each->call_time);
@@ -83,12 +89,11 @@ struct Cost read_stopwatch(void) {
 }
 
 void drop_stopwatch_of(CUcontext context) {
-  if (watch.context != context) return;
-  watch = (struct Stopwatch){0};
-  STORE(countdown, 0);
+  for (int gpu = 0; gpu < kMostLimitedGpus; ++gpu) {
+    if (watches[gpu].context == context) watches[gpu] = (struct Stopwatch){0};
+  }
 }
 
-AFTER_FORK(forget_stopwatch) {
-  watch = (struct Stopwatch){0};
-  countdown = 0;
+AFTER_FORK(forget_stopwatches) {
+  for (int gpu = 0; gpu < kMostLimitedGpus; ++gpu) watches[gpu] = (struct Stopwatch){0};
 }

@@ -67,6 +67,11 @@ class Probe:
     def ledger(self):
         return Ledger(*self.do("ledger"))
 
+    def on(self, gpu):
+        """Later commands go to this GPU."""
+        self.do("context", "retain", gpu)
+        return self
+
     def busy(self, call="kernel", microseconds=1000):
         self.do("busy", call, microseconds)
         return self
@@ -78,6 +83,13 @@ class Probe:
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+
+class OnGpu(namedtuple("OnGpu", "probe gpu")):
+    """For `shares`, where a probe works on several GPUs."""
+
+    def ledger(self):
+        return self.probe.on(self.gpu).ledger()
 
 
 def shares(*probes, seconds=1.5):
@@ -94,14 +106,18 @@ class Pod:
     def __init__(self, machine, uid, request, limit, caps):
         self.machine, self.root = machine, machine.folder / uid
         self.account = self.root / "account"
-        (self.root / "lib").mkdir(parents=True)
-        (self.root / "lib/limits").write_text(
-            f"pod {uid}\nrequest {request * 1000:.0f}\nlimit {limit * 1000:.0f}\n"
-            + "".join(f"gpu {machine.uuids[gpu]} {cap}\n" for gpu, cap in caps.items()))
-        self.account.write_bytes(bytes(1 << 16))
+        self._accounts = [self.account, *(self.root / f"accounts/{n}" for n in range(1, len(caps)))]
+        for folder in ("lib", "accounts"):
+            (self.root / folder).mkdir(parents=True)
+        requests = request if isinstance(request, dict) else dict.fromkeys(caps, request)
+        (self.root / "lib/limits").write_text(f"pod {uid}\nlimit {limit * 1000:.0f}\n" + "".join(
+            f"request {requests[gpu] * 1000:.0f}\ngpu {machine.uuids[gpu]} {cap}\n"
+            for gpu, cap in caps.items()))
         (self.root / "locks").touch()
         (self.root / "peers").symlink_to(machine.folder / "peers")
-        os.link(self.account, self.root / f"peers/{machine.uuids[next(iter(caps))]}.{uid}")
+        for gpu, account in zip(caps, self._accounts):
+            account.write_bytes(bytes(1 << 16))
+            os.link(account, self.root / f"peers/{machine.uuids[gpu]}.{uid}")
 
     def start(self, *command, **environment):
         """A probe that has not touched CUDA yet."""
@@ -112,8 +128,8 @@ class Pod:
     def probe(self):
         return self.start().start_cuda()
 
-    def throttled_seconds(self):
-        return struct.unpack_from("Q", self.account.read_bytes())[0] / 1e9
+    def throttled_seconds(self, position=0):
+        return struct.unpack_from("Q", self._accounts[position].read_bytes())[0] / 1e9
 
     def refusals(self, position=0):
         return struct.unpack_from("Q", self.account.read_bytes(), 8 + 8 * position)[0]
@@ -131,7 +147,7 @@ class Machine:
         (folder / "peers").mkdir()
 
     def pod(self, request=0.5, limit=1, caps=None):
-        """`caps` is by the GPU's index."""
+        """`caps` is by the GPU's index, and `request` may be."""
         self._pods += 1
         return Pod(self, f"pod-{self._pods}", request, limit, caps or {0: CAP})
 

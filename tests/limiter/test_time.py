@@ -9,7 +9,7 @@ import pytest
 
 from harness.objects import GIB, MIB
 from harness.wait import until
-from tests.limiter.pods import CAP, shares
+from tests.limiter.pods import CAP, OnGpu, shares
 
 GLOBAL, THREAD_LOCAL, RELAXED = range(3)
 CAPTURE_UNSUPPORTED, CAPTURE_INVALIDATED = 900, 901
@@ -85,11 +85,45 @@ def test_idle_time_goes_to_a_pod_past_its_request_also_after_a_kill(machine):
 
 
 def test_a_pod_on_another_gpu_is_no_neighbour(machine):
-    elsewhere = machine.pod(0.9, 1, {1: CAP}).probe()
-    elsewhere.do("context", "retain", 1)
+    elsewhere = machine.pod(0.9, 1, {1: CAP}).probe().on(1)
     pod = machine.pod(0.1, 1)
     assert min(shares(elsewhere.busy(), pod.probe().busy(), seconds=0.5)) > 0.7
     assert pod.throttled_seconds() == 0
+
+
+def test_each_gpu_of_a_pod_has_a_limit_of_its_own(machine):
+    pod = machine.pod(0.3, 0.3, {0: CAP, 1: CAP})
+    probe = pod.probe().busy("kernel", 20_000).on(1).busy("kernel", 500)
+    # With one limit for both, each would get half as much.
+    assert shares(OnGpu(probe, 0), OnGpu(probe, 1), seconds=2) == pytest.approx([0.3, 0.3], abs=0.1)
+    assert pod.throttled_seconds(0) > 0 and pod.throttled_seconds(1) > 0
+
+
+@pytest.mark.parametrize("crowded", [0, 1])
+def test_a_pod_gives_way_only_on_the_gpu_where_a_neighbour_is_owed(machine, crowded):
+    free = 1 - crowded
+    neighbour = machine.pod(0.8, 1, {crowded: CAP}).probe().on(crowded).busy()
+    machine.pod(0.8, 1, {free: CAP})  # idle, but enough to have that GPU metered
+    pod = machine.pod(0.2, 1, {0: CAP, 1: CAP})
+    probe = pod.probe().busy().on(1).busy()
+    owed, beside, alone = shares(neighbour, OnGpu(probe, crowded), OnGpu(probe, free), seconds=2)
+    assert owed > 0.65 and beside > 0.1 and alone > 0.7
+    assert pod.throttled_seconds(crowded) > 0 == pod.throttled_seconds(free)
+
+
+def test_a_pods_request_on_its_second_gpu_is_honoured(machine):
+    probe = machine.pod({0: 0.1, 1: 0.8}, 1, {0: CAP, 1: CAP}).probe().on(1).busy()
+    neighbour = machine.pod(0.2, 1, {1: CAP}).probe().on(1).busy()
+    own, other = shares(probe, neighbour, seconds=2)
+    assert own > 0.65 and other > 0.1
+
+
+def test_a_gpu_without_an_account_keeps_its_cap_and_the_log_says_so(machine):
+    pod = machine.pod(0.3, 0.3, {0: CAP, 1: CAP})
+    (pod.root / "accounts/1").unlink()
+    probe = pod.probe().on(1)
+    probe.do("launch", "synced", 100, 10)
+    assert probe.is_refused(CAP + 1) and "time on it is not limited" in machine.errors()
 
 
 def test_a_whole_gpu_is_not_metered(machine):

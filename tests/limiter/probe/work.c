@@ -37,27 +37,33 @@ static CUresult launch(struct Order* order) {
   return CUDA_SUCCESS;
 }
 
-static struct Job {
+struct Job {
   struct Order order;
   CUcontext context;
   CUstream stream;
-} job;
+};
 
-static void* keep_launching(void* unused) {
-  cu.cuCtxSetCurrent(job.context);
+static void* keep_launching(void* argument) {
+  const struct Job* job = argument;
+  cu.cuCtxSetCurrent(job->context);
   CUresult result = CUDA_SUCCESS;
-  while (result == CUDA_SUCCESS) result = launch_once(&job.order, job.stream);
+  while (result == CUDA_SUCCESS) result = launch_once(&job->order, job->stream);
   fprintf(stderr, "a launch failed with %d\n", result);
   abort();
-  return unused;
+  return NULL;
 }
 
 // busy CALL MICROSECONDS: another thread launches in the present stream until the program ends
 static CUresult busy(struct Order* order) {
-  job = (struct Job){.order = *order, .stream = stream};
-  TRY(cu.cuCtxGetCurrent(&job.context));
+  enum { kMostJobs = 4 };
+  static struct Job jobs[kMostJobs];
+  static int count;
+  if (count == kMostJobs) return kMisuse;
+  struct Job* job = &jobs[count++];
+  *job = (struct Job){.order = *order, .stream = stream};
+  TRY(cu.cuCtxGetCurrent(&job->context));
   pthread_t thread = 0;
-  return pthread_create(&thread, NULL, keep_launching, NULL) == 0 ? CUDA_SUCCESS : kMisuse;
+  return pthread_create(&thread, NULL, keep_launching, job) == 0 ? CUDA_SUCCESS : kMisuse;
 }
 
 // stream null|new
