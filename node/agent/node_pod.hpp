@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
@@ -9,6 +11,12 @@
 
 namespace cellshare::agent {
 
+struct ContainerSpec {
+  std::string name;
+  bool ordinary_init = false;  // it ends before the next begins
+  std::int64_t slots = 0;
+};
+
 // A pod on this node that has not finished.
 struct NodePod {
   std::string uid;
@@ -16,6 +24,12 @@ struct NodePod {
   std::string name;
   std::map<std::string, std::string> containers;  // names by runtime id, without "containerd://"
   std::optional<Allocation> allocation;           // only if it names this pod and this node
+  std::vector<ContainerSpec> specs;               // init containers first
+
+  bool is_ordinary_init(const std::string& container) const {
+    const auto spec = std::ranges::find(specs, container, &ContainerSpec::name);
+    return spec != specs.end() && spec->ordinary_init;
+  }
 };
 
 // A device that kubelet has given to a container, from the pod-resources API.

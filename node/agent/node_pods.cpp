@@ -2,6 +2,7 @@
 
 #include "annotations/keys.hpp"
 #include "base/error.hpp"
+#include "base/quantity.hpp"
 
 namespace cellshare::agent {
 namespace {
@@ -22,12 +23,26 @@ std::optional<Allocation> own_allocation(JsonView pod) {
   }
 }
 
+std::vector<ContainerSpec> read_specs(JsonView spec) {
+  std::vector<ContainerSpec> specs;
+  for (const bool init : {true, false}) {
+    for (const JsonView container : spec[init ? "initContainers" : "containers"].items()) {
+      const std::string_view slots = container["resources"]["limits"][keys::kSlot].text();
+      specs.push_back({.name = container["name"].string(),
+                       .ordinary_init = init && container["restartPolicy"].text() != "Always",
+                       .slots = parse_quantity(slots).value_or(Quantity{}).value});
+    }
+  }
+  return specs;
+}
+
 NodePod read_node_pod(JsonView object) {
   const JsonView metadata = object["metadata"];
   NodePod pod{.uid = metadata["uid"].string(),
               .space = metadata["namespace"].string(),
               .name = metadata["name"].string(),
-              .allocation = own_allocation(object)};
+              .allocation = own_allocation(object),
+              .specs = read_specs(object["spec"])};
   for (const char* kind :
        {"initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses"}) {
     for (const JsonView status : object["status"][kind].items()) {

@@ -18,8 +18,16 @@ struct Tenants {
   bool sole() const { return whole && containers.size() == 1; }
 };
 
-void add_allocated_containers(const NodePod& pod, const std::vector<DeviceHolder>& holders,
-                              Tenants& tenants) {
+// An ordinary init container has mostly ended, so it counts only while it has a process there.
+void add_named_containers(const NodePod& pod, const GpuDevice& gpu, Tenants& tenants) {
+  for (const ContainerGrants& own : pod.allocation->containers) {
+    if (grant_on(own.gpus, gpu) != nullptr && !pod.is_ordinary_init(own.name))
+      tenants.containers.insert({pod.space, pod.name, own.name});
+  }
+}
+
+void add_sharing_containers(const NodePod& pod, const std::vector<DeviceHolder>& holders,
+                            Tenants& tenants) {
   std::set<std::string> names;
   for (const DeviceHolder& holder : holders) {
     if (holder.resource == keys::kSlot && holder.pod == pod.name && holder.space == pod.space) {
@@ -54,12 +62,14 @@ Tenants tenants_of(const FoundGpu& gpu, const GpuUse& use, const std::vector<Nod
                    const std::vector<DeviceHolder>& holders) {
   Tenants tenants;
   for (const NodePod& pod : pods) {
-    if (!pod.allocation) continue;
-    for (const GpuGrant& grant : pod.allocation->gpus) {
-      if (!grant_names(grant, gpu.device)) continue;
-      add_allocated_containers(pod, holders, tenants);
-      tenants.whole = tenants.whole || grant.share == kWholeGpu;
+    const GpuGrant* grant = pod.allocation ? grant_on(pod.allocation->gpus, gpu.device) : nullptr;
+    if (grant == nullptr) continue;
+    if (pod.allocation->containers.empty()) {
+      add_sharing_containers(pod, holders, tenants);
+    } else {
+      add_named_containers(pod, gpu.device, tenants);
     }
+    tenants.whole = tenants.whole || grant->share == kWholeGpu;
   }
   for (const DeviceHolder& holder : holders) add_vendor_holder(holder, gpu, use, tenants);
   // Older kubelets go on listing the devices of pods that have finished.
@@ -85,6 +95,12 @@ std::optional<ContainerName> container_of(std::string_view cgroups,
 
 bool grant_names(const GpuGrant& grant, const GpuDevice& gpu) {
   return grant.uuid.empty() ? grant.index == gpu.index : grant.uuid == gpu.uuid;
+}
+
+const GpuGrant* grant_on(const std::vector<GpuGrant>& grants, const GpuDevice& gpu) {
+  const auto found =
+      std::ranges::find_if(grants, [&](const GpuGrant& each) { return grant_names(each, gpu); });
+  return found == grants.end() ? nullptr : &*found;
 }
 
 std::map<ContainerName, ContainerUse> attribute_use(const FoundGpu& gpu, const GpuUse& use,

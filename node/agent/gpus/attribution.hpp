@@ -27,6 +27,8 @@ struct ContainerUse {
 };
 
 bool grant_names(const GpuGrant& grant, const GpuDevice& gpu);
+// Null if there is none.
+const GpuGrant* grant_on(const std::vector<GpuGrant>& grants, const GpuDevice& gpu);
 
 // Splits a GPU's use among the containers that were given it, or that use it all the same.
 std::map<ContainerName, ContainerUse> attribute_use(const FoundGpu& gpu, const GpuUse& use,

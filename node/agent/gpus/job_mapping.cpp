@@ -15,10 +15,8 @@ namespace {
 std::string job_lines(const GpuDevice& gpu, const std::vector<NodePod>& pods) {
   std::set<std::string> jobs;
   for (const NodePod& pod : pods) {
-    if (!pod.allocation) continue;
-    for (const GpuGrant& grant : pod.allocation->gpus) {
-      if (grant_names(grant, gpu)) jobs.insert(fmt::format("{}/{}\n", pod.space, pod.name));
-    }
+    if (pod.allocation && grant_on(pod.allocation->gpus, gpu) != nullptr)
+      jobs.insert(fmt::format("{}/{}\n", pod.space, pod.name));
   }
   std::string text;
   for (const std::string& job : jobs) text += job;

@@ -1,5 +1,7 @@
 #include "node/agent/gpus/usage_monitor.hpp"
 
+#include <algorithm>
+
 #include "node/agent/gpus/attribution.hpp"
 #include "platform/http/exposition.hpp"
 
@@ -19,12 +21,59 @@ std::optional<double> as_figure(const std::optional<Number>& number) {
   return number ? std::optional(static_cast<double>(*number)) : std::nullopt;
 }
 
+// What a pod, or one of its containers, has booked on a GPU.
+struct Booking {
+  const GpuSample& gpu;
+  Exposition::Labels whose;
+  const GpuGrant& grant;
+  int limit;
+};
+
+// The most that the pod's containers may use of the GPU at one time.
+int pod_limit(const NodePod& pod, const GpuDevice& gpu) {
+  const auto& containers = pod.allocation->containers;
+  if (containers.empty()) return pod.allocation->limit;
+  int lasting = 0;
+  int most = 0;
+  for (const ContainerSpec& spec : pod.specs) {
+    const auto own = std::ranges::find(containers, spec.name, &ContainerGrants::name);
+    if (own == containers.end() || grant_on(own->gpus, gpu) == nullptr) continue;
+    most = std::max(most, lasting + own->limit);
+    if (!spec.ordinary_init) lasting += own->limit;
+  }
+  return std::min(most, kWholeGpu);
+}
+
+struct Bookings {
+  std::vector<Booking> of_pods;
+  std::vector<Booking> of_containers;
+};
+
+Bookings bookings_on(const std::vector<GpuSample>& gpus, const std::vector<NodePod>& pods) {
+  Bookings bookings;
+  for (const NodePod& pod : pods) {
+    if (!pod.allocation) continue;
+    for (const GpuSample& gpu : gpus) {
+      const GpuGrant* total = grant_on(pod.allocation->gpus, gpu.device);
+      if (total == nullptr) continue;
+      const Exposition::Labels whose{{"namespace", pod.space}, {"pod", pod.name}};
+      bookings.of_pods.push_back({gpu, whose, *total, pod_limit(pod, gpu.device)});
+      for (const ContainerGrants& own : pod.allocation->containers) {
+        const GpuGrant* grant = grant_on(own.gpus, gpu.device);
+        if (grant == nullptr) continue;
+        bookings.of_containers.push_back({gpu, whose, *grant, own.limit});
+        bookings.of_containers.back().whose.push_back({"container", own.name});
+      }
+    }
+  }
+  return bookings;
+}
+
 // Each family is given by a function that picks its figure, and has no series where there is none.
 class UsagePage {
  public:
-  UsagePage(const std::string& node, const std::vector<GpuSample>& gpus,
-            const std::vector<NodePod>& pods)
-      : node_(node), gpus_(gpus), pods_(pods) {}
+  UsagePage(const std::string& node, const std::vector<GpuSample>& gpus)
+      : node_(node), gpus_(gpus) {}
 
   template <typename Figure>
   void by_gpu(const std::string& name, const char* help, Figure figure) {
@@ -43,18 +92,18 @@ class UsagePage {
     }
   }
 
-  template <typename Figure>
-  void by_grant(const std::string& name, const char* help, Figure figure) {
-    page_.begin_gauge("cellshare_agent_pod_gpu_" + name, help);
-    for (const NodePod& pod : pods_) {
-      if (!pod.allocation) continue;
-      for (const GpuGrant& grant : pod.allocation->gpus) {
-        for (const GpuSample& gpu : gpus_) {
-          if (!grant_names(grant, gpu.device)) continue;
-          add(figure(*pod.allocation, grant), gpu, {{"namespace", pod.space}, {"pod", pod.name}});
-        }
-      }
-    }
+  // `kind` is "pod" or "container".
+  void by_booking(const std::string& kind, const std::vector<Booking>& bookings) {
+    const auto family = [&](const char* name, const std::string& help, auto figure) {
+      page_.begin_gauge("cellshare_agent_" + kind + "_gpu_" + name, help);
+      for (const Booking& each : bookings) add(figure(each), each.gpu, each.whose);
+    };
+    family("request", "The share of the GPU that the " + kind + " has booked.",
+           [](const Booking& each) { return each.grant.share / double{kWholeGpu}; });
+    family("limit", "The share of the GPU that the " + kind + " may use.",
+           [](const Booking& each) { return each.limit / double{kWholeGpu}; });
+    family("memory_request_bytes", "The memory that the " + kind + " has booked on the GPU.",
+           [](const Booking& each) { return static_cast<double>(each.grant.memory_bytes); });
   }
 
   std::string finish() { return page_.finish(); }
@@ -70,11 +119,10 @@ class UsagePage {
 
   const std::string& node_;
   const std::vector<GpuSample>& gpus_;
-  const std::vector<NodePod>& pods_;
   Exposition page_;
 };
 
-std::string write_usage(UsagePage page) {
+std::string write_usage(UsagePage page, const Bookings& bookings) {
   page.by_gpu("utilization", "Part of the time in which the GPU was busy, from 0 to 1.",
               [](const GpuSample& gpu) { return gpu.use.utilization; });
   page.by_gpu("memory_used_bytes", "Memory in use on the GPU.",
@@ -91,17 +139,8 @@ std::string write_usage(UsagePage page) {
   page.by_container("memory_used_bytes", "The container's own memory on the GPU.",
                     &ContainerUse::memory_bytes);
 
-  page.by_grant(
-      "request", "The share of the GPU that the pod has booked.",
-      [](const Allocation&, const GpuGrant& grant) { return grant.share / double{kWholeGpu}; });
-  page.by_grant("limit", "The share of the GPU that the pod may use.",
-                [](const Allocation& allocation, const GpuGrant&) {
-                  return allocation.limit / double{kWholeGpu};
-                });
-  page.by_grant("memory_request_bytes", "The memory that the pod has booked on the GPU.",
-                [](const Allocation&, const GpuGrant& grant) {
-                  return static_cast<double>(grant.memory_bytes);
-                });
+  page.by_booking("pod", bookings.of_pods);
+  page.by_booking("container", bookings.of_containers);
   return page.finish();
 }
 
@@ -120,7 +159,7 @@ void UsageMonitor::sample(const Hardware& hardware, const std::vector<NodePod>& 
     auto containers = attribute_use(gpu, uses[index], pods, holders, paths_.proc);
     samples.push_back({gpu.device, std::move(uses[index]), std::move(containers)});
   }
-  std::string page = write_usage({node_name_, samples, pods});
+  std::string page = write_usage({node_name_, samples}, bookings_on(samples, pods));
   const std::scoped_lock lock(mutex_);
   page_ = std::move(page);
 }

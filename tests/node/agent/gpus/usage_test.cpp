@@ -97,6 +97,40 @@ TEST_CASE_FIXTURE(BusyNode, "pods on one GPU each show their own use, until they
   CHECK(monitor.metrics().find("busy\"") == std::string::npos);
 }
 
+TEST_CASE_FIXTURE(BusyNode, "containers with demands of their own show only on their own GPUs") {
+  add_pod("split", 10, {{0, 500, 300}, {1, 700, 400}});
+  pods[0].specs = {{"sidecar"}, {"setup", true}, {"main"}, {"cache"}, {"plain"}};
+  pods[0].allocation->containers = {{"sidecar", 200, {{0, 100, 100}}},
+                                    {"setup", 700, {{1, 700, 400}}},
+                                    {"main", 500, {{0, 400, 200}, {1, 400, 200}}},
+                                    {"cache", 100, {{1, 100, 50}}}};
+  holders = {{"ml", "split", "plain", "sharedgpu/slot", "slot-0"}};
+  run(1, 10, 30, 100);
+  install_nvidia(2);
+  sample();
+  const auto of_container = [&](const std::string& name, const char* container, int gpu) {
+    return total(name, fmt::format(R"(container="{}",node="n1",gpu="{}")", container, gpu));
+  };
+  CHECK(of_container("pod_gpu_utilization", "main", 1) == 0.3);
+  CHECK(of_container("pod_gpu_utilization", "main", 0) == 0);
+  CHECK(of_container("pod_gpu_utilization", "sidecar", 0) == 0);
+  CHECK(of_container("pod_gpu_utilization", "sidecar", 1) == -1);
+  CHECK(of_container("pod_gpu_utilization", "setup", 1) == -1);
+  CHECK(of_container("pod_gpu_utilization", "plain", 0) == -1);
+  CHECK(of_container("container_gpu_request", "setup", 1) == 0.7);
+  CHECK(of_container("container_gpu_limit", "sidecar", 0) == 0.2);
+  CHECK(of_container("container_gpu_memory_request_bytes", "cache", 1) == 50);
+  CHECK(of_container("container_gpu_request", "cache", 0) == -1);
+
+  CHECK(total("pod_gpu_request", R"(pod="split",node="n1",gpu="0")") == 0.5);
+  CHECK(total("pod_gpu_memory_request_bytes", "GPU-1") == 400);
+  CHECK(total("pod_gpu_limit", "GPU-0") == 0.7);  // the sidecar and main together
+  CHECK(total("pod_gpu_limit", "GPU-1") == 0.7);  // setup alone is more than main and cache
+  pods[0].allocation->containers[2].limit = kWholeGpu;
+  sample();
+  CHECK(total("pod_gpu_limit", "GPU-0") == 1);
+}
+
 TEST_CASE_FIXTURE(BusyNode, "a pod is not called idle while a process cannot be looked up") {
   add_pod("busy", 10, {{0, 500}});
   run(0, 4242, 90, 1000);
