@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "node/agent/limiter_metrics.hpp"
 #include "platform/http/exposition.hpp"
 
 namespace cellshare::agent {
@@ -43,7 +44,10 @@ Agent::Agent(Options options)
 std::map<std::string, http::Route> Agent::routes() {
   const auto metrics = [this] {
     std::string page = usage_.metrics();
-    if (limiter_) page += limiter_->metrics(options_.node_name, pods_.all(), *hardware_.current());
+    if (limiter_) {
+      page += limiter_metrics(limiter_->accounts(), options_.node_name, pods_.all(),
+                              *hardware_.current());
+    }
     return http::Response{.body = std::move(page), .content_type = http::kExpositionType};
   };
   const auto readiness = [this] {

@@ -7,7 +7,6 @@
 #include <cerrno>
 #include <system_error>
 
-#include "annotations/keys.hpp"
 #include "base/error.hpp"
 
 namespace cellshare::agent {
@@ -30,15 +29,10 @@ void copy_device_file(const std::filesystem::path& from, const std::filesystem::
 
 }  // namespace
 
-DeviceFiles device_files_for(const NodePod& pod, const Hardware& hardware) {
-  if (!pod.allocation || pod.allocation->gpus.empty()) {
-    reject(
-        "pod {}/{} asks for {} but has no valid GPU allocation of its own; "
-        "give it the label {}, and leave its node to {}",
-        pod.space, pod.name, keys::kSlot, keys::kRequest, keys::kSchedulerName);
-  }
+DeviceFiles device_files_for(const NodePod& pod, const std::vector<GpuGrant>& grants,
+                             const Hardware& hardware) {
   DeviceFiles files;
-  for (const GpuGrant& grant : pod.allocation->gpus) {
+  for (const GpuGrant& grant : grants) {
     // Indices can shift at a reboot, so one counts only where the scheduler knew no UUID.
     const auto gpu = std::ranges::find_if(hardware.gpus, [&](const FoundGpu& each) {
       return grant.uuid.empty() ? each.device.index == grant.index : each.device.uuid == grant.uuid;

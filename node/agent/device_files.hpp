@@ -11,8 +11,9 @@ namespace cellshare::agent {
 // Below /dev.
 using DeviceFiles = std::set<std::filesystem::path>;
 
-// Those of the pod's own allocation. Throws InputError if it has none, or names an absent GPU.
-DeviceFiles device_files_for(const NodePod& pod, const Hardware& hardware);
+// Those of some of the pod's grants. Throws InputError if one names an absent GPU.
+DeviceFiles device_files_for(const NodePod& pod, const std::vector<GpuGrant>& grants,
+                             const Hardware& hardware);
 
 // Makes the folder hold copies of exactly these device files of `dev`. Throws if it cannot.
 void copy_device_files(const DeviceFiles& files, const std::filesystem::path& dev,

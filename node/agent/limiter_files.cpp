@@ -1,13 +1,11 @@
 #include "node/agent/limiter_files.hpp"
 
 #include <algorithm>
-#include <fstream>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "node/agent/gpus/attribution.hpp"
+#include "node/agent/limited_gpus.hpp"
 #include "node/limiter/account_file.h"
-#include "platform/http/exposition.hpp"
 
 namespace cellshare::agent {
 namespace {
@@ -18,42 +16,11 @@ constexpr const char* kLimiterName = "libcellshare-limiter.so";
 // A pod can start before the watch has shown it.
 constexpr auto kAccountGrace = std::chrono::minutes(1);
 
-struct LimitedGpu {
-  const GpuDevice& device;
-  const GpuGrant& grant;
-};
-
-// Empty for a pod that needs no limiter, or cannot have one.
-std::vector<LimitedGpu> limited_gpus(const NodePod& pod, const Hardware& hardware) {
-  std::vector<LimitedGpu> gpus;
-  if (!pod.allocation || !hardware.is_nvidia() || pod.allocation->gpus.size() > kMostLimitedGpus)
-    return gpus;
-  for (const GpuGrant& grant : pod.allocation->gpus) {
-    for (const FoundGpu& gpu : hardware.gpus) {
-      if (grant_names(grant, gpu.device)) gpus.push_back({gpu.device, grant});
-    }
-  }
-  const auto has_all = [](const LimitedGpu& gpu) {
-    return gpu.grant.share == kWholeGpu &&
-           (gpu.grant.memory_bytes == 0 || gpu.grant.memory_bytes >= gpu.device.memory_bytes);
-  };
-  if (std::ranges::all_of(gpus, has_all)) gpus.clear();
-  return gpus;
-}
-
-std::string account_name(const NodePod& pod, const std::vector<LimitedGpu>& gpus) {
-  return gpus.front().device.uuid + '.' + pod.uid;
-}
-
-std::string limits_text(const NodePod& pod, const std::vector<LimitedGpu>& gpus) {
-  std::string text = fmt::format("pod {}\nrequest {}\nlimit {}\n", pod.uid,
-                                 gpus.front().grant.share, pod.allocation->limit);
-  for (const auto& [device, grant] : gpus) {
-    // The scheduler books no bytes where it did not know the GPU's size.
-    const auto cap =
-        grant.memory_bytes > 0 ? grant.memory_bytes : device.memory_bytes * grant.share / kWholeGpu;
-    text += fmt::format("gpu {} {}\n", device.uuid, cap);
-  }
+std::string limits_text(const NodePod& pod, const ContainerGrants& user,
+                        const std::vector<LimitedGpu>& gpus) {
+  std::string text = fmt::format("pod {}\nlimit {}\n", account_owner(pod, user), user.limit);
+  for (const LimitedGpu& gpu : gpus)
+    text += fmt::format("request {}\ngpu {} {}\n", gpu.request, gpu.device.uuid, gpu.cap);
   return text;
 }
 
@@ -78,7 +45,7 @@ void link_file(const fs::path& target, const fs::path& link) {
   fs::create_hard_link(target, link);
 }
 
-// Among a pod's containers, whichever starts first.
+// Among the containers that share it, whichever starts first.
 void share_file(const fs::path& file, std::size_t size, const fs::path& link) {
   if (!fs::exists(file)) publish_file(file, std::string(size, '\0'), fs::perms{0666});
   link_file(file, link);
@@ -105,32 +72,35 @@ LimiterFiles::LimiterFiles(const fs::path& library, const fs::path& state_dir, c
   publish_file(library_, content, fs::perms{0755});
 }
 
-std::vector<HostPath> LimiterFiles::mounts(const fs::path& slot) const {
-  fs::remove_all(slot / "limiter");
-  return {{slot / "limiter/lib", LIMITER_ROOT "/lib"},
-          {slot / "limiter/account", LIMITER_ROOT "/account", true},
-          {slot / "limiter/locks", LIMITER_ROOT "/locks", true},
+std::vector<HostPath> LimiterFiles::mounts(const fs::path& container) const {
+  const fs::path folder = container / "limiter";
+  return {{folder / "lib", LIMITER_ROOT "/lib"},
+          {folder / "account", LIMITER_ROOT "/account", true},
+          {folder / "accounts", LIMITER_ROOT "/accounts", true},
+          {folder / "locks", LIMITER_ROOT "/locks", true},
           {accounts_, LIMITER_ROOT "/peers"},
           // Unlike LD_PRELOAD, this outlasts a cleared environment, and musl ignores it.
-          {slot / "limiter/preload", "/etc/ld.so.preload"}};
+          {folder / "preload", "/etc/ld.so.preload"}};
 }
 
-void LimiterFiles::fill(const fs::path& slot, const NodePod& pod, const Hardware& hardware) {
+void LimiterFiles::fill(const fs::path& container, const NodePod& pod, const ContainerGrants& user,
+                        const Hardware& hardware) {
   const std::lock_guard lock(mutex_);
-  const fs::path folder = slot / "limiter";
-  make_open_folder(folder / "lib");
-  make_open_folder(accounts_);
-  make_open_folder(locks_);
-  const auto gpus = limited_gpus(pod, hardware);
+  const fs::path folder = container / "limiter";
+  for (const fs::path& each : {folder / "lib", folder / "accounts", accounts_, locks_})
+    make_open_folder(each);
+  const auto gpus = limited_gpus(pod, user, hardware);
   if (gpus.empty()) {
     for (const char* name : {"account", "locks"}) publish_file(folder / name, "", fs::perms{0});
     return publish_file(folder / "preload", "");
   }
-  const std::string name = account_name(pod, gpus);
-  share_file(accounts_ / name, sizeof(AccountFile), folder / "account");
-  share_file(locks_ / name, 0, folder / "locks");
+  for (std::size_t position = 0; position < gpus.size(); ++position) {
+    share_file(accounts_ / gpus[position].account, sizeof(AccountFile),
+               position == 0 ? folder / "account" : folder / "accounts" / std::to_string(position));
+  }
+  share_file(locks_ / gpus.front().account, 0, folder / "locks");
   link_file(library_, folder / "lib" / kLimiterName);
-  publish_file(folder / "lib/limits", limits_text(pod, gpus));
+  publish_file(folder / "lib/limits", limits_text(pod, user, gpus));
   publish_file(folder / "preload", fmt::format(LIMITER_ROOT "/lib/{}\n", kLimiterName));
 }
 
@@ -141,7 +111,7 @@ void LimiterFiles::remove_stale_accounts(const std::vector<NodePod>& pods) {
   for (const auto& entry : fs::directory_iterator(accounts_)) {
     const std::string name = entry.path().filename();
     const auto seen = before.find(name);
-    const bool runs = std::ranges::count(pods, name.substr(name.find('.') + 1), &NodePod::uid) > 0;
+    const bool runs = std::ranges::count(pods, pod_uid_of_account(name), &NodePod::uid) > 0;
     const auto known = runs || seen == before.end() ? now : seen->second;
     if (now - known > kAccountGrace) {
       fs::remove(locks_ / name);
@@ -150,42 +120,6 @@ void LimiterFiles::remove_stale_accounts(const std::vector<NodePod>& pods) {
       last_known_[name] = known;
     }
   }
-}
-
-std::string LimiterFiles::metrics(const std::string& node, const std::vector<NodePod>& pods,
-                                  const Hardware& hardware) const {
-  struct Series {
-    http::Exposition::Labels labels;
-    double throttled_seconds;
-    double refused;
-  };
-  std::vector<Series> all;
-  for (const NodePod& pod : pods) {
-    const auto gpus = limited_gpus(pod, hardware);
-    AccountCounters counters{};
-    if (gpus.empty() || !std::ifstream(accounts_ / account_name(pod, gpus), std::ios::binary)
-                             .read(reinterpret_cast<char*>(&counters), sizeof counters)) {
-      continue;
-    }
-    for (std::size_t position = 0; position < gpus.size(); ++position) {
-      const GpuDevice& gpu = gpus[position].device;
-      all.push_back({{{"namespace", pod.space},
-                      {"pod", pod.name},
-                      {"node", node},
-                      {"gpu", std::to_string(gpu.index)},
-                      {"uuid", gpu.uuid}},
-                     static_cast<double>(counters.throttled_ns) / 1e9,
-                     static_cast<double>(counters.refused[position])});
-    }
-  }
-  http::Exposition page;
-  page.begin_counter("cellshare_agent_pod_gpu_throttled_seconds_total",
-                     "Time in which the limiter held the pod's launches back.");
-  for (const Series& each : all) page.add(each.throttled_seconds, each.labels);
-  page.begin_counter("cellshare_agent_pod_gpu_refused_allocations_total",
-                     "Allocations that the limiter refused, at the pod's cap.");
-  for (const Series& each : all) page.add(each.refused, each.labels);
-  return page.finish();
 }
 
 }  // namespace cellshare::agent

@@ -13,23 +13,22 @@
 
 namespace cellshare::agent {
 
-// Gives containers the limiter, and reads what it counts. It then works without the agent; the
-// files are described in node/limiter/account_file.h. Thread-safe.
+// Gives containers the limiter. It then works without the agent; the files are described in
+// node/limiter/account_file.h. Thread-safe.
 class LimiterFiles {
  public:
   // Copies the library to where containers can have it. Throws InputError.
   LimiterFiles(const std::filesystem::path& library, const std::filesystem::path& state_dir,
                const std::filesystem::path& proc);
 
-  // Clears the slot's folder of its last pod.
-  std::vector<HostPath> mounts(const std::filesystem::path& slot) const;
-  void fill(const std::filesystem::path& slot, const NodePod& pod, const Hardware& hardware);
+  // Both take the folder that a slot has for the container.
+  std::vector<HostPath> mounts(const std::filesystem::path& container) const;
+  void fill(const std::filesystem::path& container, const NodePod& pod, const ContainerGrants& user,
+            const Hardware& hardware);
 
   // `pods` is all that the node has.
   void remove_stale_accounts(const std::vector<NodePod>& pods);
-  // In Prometheus' text format.
-  std::string metrics(const std::string& node, const std::vector<NodePod>& pods,
-                      const Hardware& hardware) const;
+  const std::filesystem::path& accounts() const { return accounts_; }
 
  private:
   const std::filesystem::path library_;

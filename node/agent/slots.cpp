@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "base/threads.hpp"
 #include "node/agent/device_files.hpp"
+#include "node/agent/slot_users.hpp"
 
 namespace cellshare::agent {
 namespace {
@@ -25,11 +26,7 @@ constexpr auto kListAgainAfter = std::chrono::milliseconds(200);
 // A container with several slots needs only one, and kubelet lists them in any order.
 const std::string& leading_slot(const std::vector<std::string>& ids) {
   if (ids.empty()) reject("kubelet named no slot");
-  const std::string& id = *std::ranges::min_element(ids);
-  if (!id.starts_with(kSlotPrefix) || !parse_integer(id.substr(kSlotPrefix.size()))) {
-    reject("{} is not a slot", quote(id));
-  }
-  return id;
+  return *std::ranges::min_element(ids);
 }
 
 }  // namespace
@@ -48,8 +45,19 @@ Slots::Slots(const Options& options, const KnownHardware& hardware, const NodePo
       pod_resources_(pod_resources),
       limiter_(limiter) {}
 
-std::filesystem::path Slots::folder_of(const std::vector<std::string>& ids) const {
-  return options_.state_dir / "slots" / leading_slot(ids);
+// Kubelet keeps these paths for as long as the pod lives, through reboots and upgrades.
+std::filesystem::path Slots::folder_of(const std::string& id, std::size_t position) const {
+  if (!id.starts_with(kSlotPrefix) || !parse_integer(id.substr(kSlotPrefix.size()))) {
+    reject("{} is not a slot", quote(id));
+  }
+  const auto first = options_.state_dir / "slots" / id;
+  return position == 0 ? first : first / std::to_string(position);
+}
+
+std::size_t Slots::folder_count(const std::string& id) const {
+  std::size_t count = 0;
+  while (std::filesystem::exists(folder_of(id, count))) ++count;
+  return count;
 }
 
 // GKE installs the driver's libraries in a folder, and has no NVIDIA runtime to supply them.
@@ -64,31 +72,49 @@ std::vector<HostPath> Slots::driver_mounts() const {
   return mounts;
 }
 
-ContainerExtras Slots::allocate(const std::vector<std::string>& ids) {
-  const auto devices = folder_of(ids) / kDeviceFolder;
-  copy_device_files({}, options_.host.dev, devices);  // nothing of the slot's last pod may remain
-  std::vector<HostPath> mounts = driver_mounts();
-  if (limiter_) std::ranges::move(limiter_->mounts(folder_of(ids)), std::back_inserter(mounts));
-  const std::lock_guard lock(mutex_);
-  for (const std::string& id : ids) owners_.erase(id);
-  return {.devices = {{devices, "/dev", true}}, .mounts = std::move(mounts)};
+// Nothing of the slot's last pod may remain.
+void Slots::take(const std::vector<std::string>& ids) {
+  for (const std::string& id : ids) std::filesystem::remove_all(folder_of(id, 0));
 }
 
+ContainerExtras Slots::allocate(const std::vector<std::string>& ids) {
+  const std::string& leader = leading_slot(ids);
+  const auto folder = folder_of(leader, folder_count(leader));
+  std::filesystem::create_directories(folder / kDeviceFolder);
+  std::vector<HostPath> mounts = driver_mounts();
+  if (limiter_) std::ranges::move(limiter_->mounts(folder), std::back_inserter(mounts));
+  const std::lock_guard lock(mutex_);
+  for (const std::string& id : ids) owners_.erase(id);
+  return {.devices = {{folder / kDeviceFolder, "/dev", true}}, .mounts = std::move(mounts)};
+}
+
+// Kubelet does not say which of the slot's containers is about to start, so all are made ready.
 void Slots::pre_start(const std::vector<std::string>& ids, const std::stop_token& stop) {
   const std::string& id = leading_slot(ids);
-  const NodePod pod = pod_in(id, stop);
+  const auto [pod, container] = holder_of(id, stop);
+  const std::size_t served = folder_count(id);  // 0 if a reboot has lost the folders
+  const auto users = slot_users(pod, container, served > 0 ? std::optional(served) : std::nullopt);
+  // All of them first, so that their count is right for the next try if one cannot be filled.
+  for (std::size_t position = 0; position < users.size(); ++position)
+    std::filesystem::create_directories(folder_of(id, position));
+  for (std::size_t position = 0; position < users.size(); ++position)
+    fill(folder_of(id, position), pod, users[position]);
+  const std::lock_guard lock(mutex_);
+  owners_[id] = {pod.uid, container};
+}
+
+void Slots::fill(const std::filesystem::path& folder, const NodePod& pod,
+                 const ContainerGrants& user) {
   const auto hardware = hardware_.current();
-  const DeviceFiles files = device_files_for(pod, *hardware);
+  const DeviceFiles files = device_files_for(pod, user.gpus, *hardware);
   // With no NVIDIA runtime to make it later, the container would run without CUDA.
   if (std::ranges::count(files, "nvidiactl") > std::ranges::count(files, "nvidia-uvm") &&
       !driver_mounts().empty())
     reject("the node has no /dev/nvidia-uvm yet; its driver is still being installed");
-  copy_device_files(files, options_.host.dev, folder_of(ids) / kDeviceFolder);
-  if (limiter_) limiter_->fill(folder_of(ids), pod, *hardware);
-  spdlog::info("{} gives pod {}/{} the GPUs {}", id, pod.space, pod.name,
-               device_list(pod.allocation->gpus));
-  const std::lock_guard lock(mutex_);
-  owners_[id] = pod.uid;
+  copy_device_files(files, options_.host.dev, folder / kDeviceFolder);
+  if (limiter_) limiter_->fill(folder, pod, user, *hardware);
+  spdlog::info("{} gives pod {}/{}{} the GPUs [{}]", folder.string(), pod.space, pod.name,
+               user.name.empty() ? "" : ", container " + user.name + ",", device_list(user.gpus));
 }
 
 std::vector<DeviceHolder> Slots::holders_of(const std::string& id, const std::stop_token& stop) {
@@ -112,19 +138,21 @@ std::vector<DeviceHolder> Slots::holders_of(const std::string& id, const std::st
 
 // Kubelet gives only a name, and the watch may still hold an earlier pod of that name. So the watch
 // serves only a container that restarts, whose pod is known by UID.
-NodePod Slots::pod_in(const std::string& id, const std::stop_token& stop) {
-  std::string owner;
+Slots::Holder Slots::holder_of(const std::string& id, const std::stop_token& stop) {
+  Owner owner;
   {
     const std::lock_guard lock(mutex_);
     if (const auto found = owners_.find(id); found != owners_.end()) owner = found->second;
   }
-  if (auto pod = pods_.with_uid(owner); pod && pod->allocation) return std::move(*pod);
+  if (auto pod = pods_.with_uid(owner.pod_uid); pod && pod->allocation)
+    return {std::move(*pod), owner.container};
 
   // Older kubelets also list the finished pods that held the slot before.
   const auto holders = holders_of(id, stop);
   for (const DeviceHolder& holder : holders) {
     auto pod = pods_.fetch(holder.space, holder.pod, stop);
-    if (pod && (owner.empty() || pod->uid == owner)) return std::move(*pod);
+    if (pod && (owner.pod_uid.empty() || pod->uid == owner.pod_uid))
+      return {std::move(*pod), holder.container};
   }
   reject("pod {}/{} has been deleted", holders.front().space, holders.front().pod);
 }

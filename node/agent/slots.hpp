@@ -19,21 +19,35 @@ namespace cellshare::agent {
 std::vector<std::string> slot_ids(std::int64_t pod_capacity);
 
 // Hands containers their GPUs. Kubelet asks what to add to a container before it says whose that
-// is, so it is given a slot's empty folder, which is filled just before the container starts.
+// is, so it is given an empty folder, which is filled just before the container starts.
 // The runtime copies the folder then, so no later change reaches a running container.
+//
+// A slot has a folder for each container that it serves, in the order in which kubelet asked.
 class Slots : public DeviceHandler {
  public:
   Slots(const Options& options, const KnownHardware& hardware, const NodePods& pods,
         PodResources& pod_resources, std::optional<LimiterFiles>& limiter);
 
+  void take(const std::vector<std::string>& ids) override;
   ContainerExtras allocate(const std::vector<std::string>& ids) override;
   void pre_start(const std::vector<std::string>& ids, const std::stop_token& stop) override;
 
  private:
-  std::filesystem::path folder_of(const std::vector<std::string>& ids) const;
+  struct Owner {
+    std::string pod_uid;
+    std::string container;
+  };
+  struct Holder {
+    NodePod pod;
+    std::string container;
+  };
+
+  std::filesystem::path folder_of(const std::string& id, std::size_t position) const;
+  std::size_t folder_count(const std::string& id) const;
+  void fill(const std::filesystem::path& folder, const NodePod& pod, const ContainerGrants& user);
   std::vector<HostPath> driver_mounts() const;
   std::vector<DeviceHolder> holders_of(const std::string& id, const std::stop_token& stop);
-  NodePod pod_in(const std::string& id, const std::stop_token& stop);
+  Holder holder_of(const std::string& id, const std::stop_token& stop);
 
   const Options& options_;
   const KnownHardware& hardware_;
@@ -41,7 +55,7 @@ class Slots : public DeviceHandler {
   PodResources& pod_resources_;
   std::optional<LimiterFiles>& limiter_;
   std::mutex mutex_;
-  std::map<std::string, std::string> owners_;  // by slot, the UID it was filled for since Allocate
+  std::map<std::string, Owner> owners_;  // by slot, whom it was filled for since Allocate
 };
 
 }  // namespace cellshare::agent

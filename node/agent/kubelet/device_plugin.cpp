@@ -4,6 +4,7 @@
 #include <grpcpp/server_builder.h>
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <atomic>
 
 #include "base/error.hpp"
@@ -20,6 +21,22 @@ constexpr auto kWatchPatience = std::chrono::seconds(10);
 
 std::vector<std::string> ids_of(const v1beta1::DeviceIds& request) {
   return {request.ids().begin(), request.ids().end()};
+}
+
+void write_options(v1beta1::Options& options) {
+  options.set_pre_start_required(true);
+  options.set_get_preferred_allocation_available(true);
+}
+
+// Any will do. Kubelet lists them at random, so one that has just been freed is seldom chosen.
+std::vector<std::string> choose_free(const v1beta1::PreferenceRequest::Container& container) {
+  const auto& inherited = container.must_include();
+  std::vector<std::string> chosen;
+  for (const std::string& id : container.available()) {
+    if (inherited.size() + std::ssize(chosen) >= container.size()) break;
+    if (std::ranges::count(inherited, id) == 0) chosen.push_back(id);
+  }
+  return chosen;
 }
 
 void write_extras(const ContainerExtras& extras, v1beta1::AllocateResponse::Container& container) {
@@ -77,7 +94,7 @@ class DevicePlugin::Session final : public v1beta1::DevicePlugin::Service {
   grpc::Status GetDevicePluginOptions(grpc::ServerContext* /*context*/,
                                       const v1beta1::Empty* /*request*/,
                                       v1beta1::Options* options) override {
-    options->set_pre_start_required(true);
+    write_options(*options);
     return grpc::Status::OK;
   }
 
@@ -95,6 +112,20 @@ class DevicePlugin::Session final : public v1beta1::DevicePlugin::Service {
     while (open) open = pause_for(stop_.get_token(), kCheckWatcherEvery) && !context->IsCancelled();
     --watchers_;
     return grpc::Status::OK;
+  }
+
+  grpc::Status GetPreferredAllocation(grpc::ServerContext* /*context*/,
+                                      const v1beta1::PreferenceRequest* request,
+                                      v1beta1::PreferenceResponse* response) override {
+    return status_of([&] {
+      for (const auto& container : request->containers()) {
+        const std::vector<std::string> chosen = choose_free(container);
+        plugin_.handler_.take(chosen);
+        auto& ids = *response->add_containers()->mutable_ids();
+        ids = container.must_include();
+        ids.Add(chosen.begin(), chosen.end());
+      }
+    });
   }
 
   grpc::Status Allocate(grpc::ServerContext* /*context*/, const v1beta1::AllocateRequest* request,
@@ -144,7 +175,7 @@ void DevicePlugin::keep_registered() {
   request.set_version("v1beta1");
   request.set_endpoint(kOwnSocket);
   request.set_resource_name(resource_);
-  request.mutable_options()->set_pre_start_required(true);
+  write_options(*request.mutable_options());
   grpc::ClientContext context;
   context.set_deadline(call_deadline());
   v1beta1::Empty reply;

@@ -25,7 +25,11 @@ class DeviceHandler {
  public:
   virtual ~DeviceHandler() = default;
 
-  // When a pod is admitted, for each container; kubelet does not say which. Throwing fails the pod.
+  // Just before `allocate`, with the devices that no container holds yet. So it leaves out those
+  // that are inherited from an init container. Throwing fails the pod.
+  virtual void take(const std::vector<std::string>& ids) = 0;
+  // When a pod is admitted, for each container in order; kubelet does not say which. Throwing fails
+  // the pod.
   virtual ContainerExtras allocate(const std::vector<std::string>& ids) = 0;
   // Before each start of a container. After a throw, kubelet tries again.
   virtual void pre_start(const std::vector<std::string>& ids, const std::stop_token& stop) = 0;
