@@ -1,13 +1,14 @@
 """The limiter in containers, through the real webhook, scheduler, agent, kubelet and containerd."""
 
-import os
-
 import pytest
 
 from harness.objects import GIB
 from harness.wait import until
-from tests.limiter.pods import Probe, built, shares
-from tests.node.conftest import kubelet_cluster, node  # noqa: F401
+from tests.limiter.containers import Containers
+from tests.limiter.pods import OnGpu, built, shares
+from tests.limiter.released_agent import released_agent
+from tests.node.conftest import kubelet_cluster, node, place  # noqa: F401
+from tests.node.demands import WHOLE_POD, Demand, by_hand, submit_unscheduled
 from tests.node.gpu_node import container, gpu_pod
 
 PRELOAD = 'echo "preload [$(cat /etc/ld.so.preload)]"'
@@ -18,60 +19,21 @@ done
 """
 
 
-class Containers:
-    """The image has only busybox, so the probe, the stand-in and glibc come from the host."""
-
-    def __init__(self, gpu_node, system):
-        self.node, self._system = gpu_node, system
-        self._folder = gpu_node.folder / "shared"
-        self._folder.mkdir()
-        self._folder.chmod(0o777)
-        (self._folder / "gpus").touch()
-        (self._folder / "gpus").chmod(0o666)
-        self.pipes = []
-
-    def _open_pipe(self, name):
-        os.mkfifo(self._folder / name)
-        (self._folder / name).chmod(0o666)
-        self.pipes.append((self._folder / name).open("r+b", buffering=0))
-        return self.pipes[-1]
-
-    def start(self, name, request, limit, *users, script=""):
-        """A pod with a container, named by its number, for each user; gives their probes."""
-        probes, containers = [], []
-        for number, user in enumerate(users):
-            pipe = f"{name}-{number}"
-            probes.append(Probe(self._open_pipe(f"{pipe}.in"), self._open_pipe(f"{pipe}.out")))
-            # With a cleared environment, which LD_PRELOAD would not outlast.
-            run = (f"env -i FAKE_CUDA_FILE=/shared/gpus FAKE_CUDA_UUIDS=$NVIDIA_VISIBLE_DEVICES "
-                   f"/system/loader --library-path /system /system/probe "
-                   f"</shared/{pipe}.in >/shared/{pipe}.out &")
-            containers.append(container(
-                str(number), script=f"{script}\n{run}", securityContext={"runAsUser": user},
-                volumeMounts=[{"name": each, "mountPath": f"/{each}"}
-                              for each in ("system", "shared")]))
-        self.node.cluster.submit(gpu_pod(
-            name, request, *containers,
-            labels={"sharedgpu/gpu_limit": limit, "sharedgpu/gpu_mem": "1Gi"},
-            volumes=[{"name": "system", "hostPath": {"path": str(self._system)}},
-                     {"name": "shared", "hostPath": {"path": str(self._folder)}}]))
-        for number in range(len(users)):
-            self.node.view(name, str(number))
-        return [probe.start_cuda() for probe in probes]
-
-
 @pytest.fixture
 def containers(node, old_system):  # noqa: F811
-    node.install_nvidia(1)
-    node.start("--limiter", built("libcellshare-limiter.so"))
     made = Containers(node, old_system)
     yield made
-    for pipe in made.pipes:
-        pipe.close()
+    made.close()
+
+
+def start_agent(gpu_node, gpus=1):
+    gpu_node.install_nvidia(gpus)
+    gpu_node.start("--limiter", built("libcellshare-limiter.so"))
+    return gpu_node.agent
 
 
 def test_a_pods_containers_share_limits_that_outlast_the_agent(containers):
-    agent = containers.node.agent
+    agent = start_agent(containers.node)
     root, user = containers.start("pair", "0.2", "0.3", 0, 1000)
     (neighbour,) = containers.start("neighbour", "0.5", "0.5", 0, script=WRITE_PEERS)
     lines = containers.node.view("neighbour", "0").lines
@@ -102,7 +64,7 @@ def test_a_pods_containers_share_limits_that_outlast_the_agent(containers):
 
 
 def test_accounts_outlast_the_agent_but_not_a_reboot(containers):
-    agent = containers.node.agent
+    agent = start_agent(containers.node)
     (probe,) = containers.start("early", "0.5", "0.5", 0)
     assert probe.is_refused(2 * GIB)
     for rebooted in (False, True):
@@ -112,6 +74,99 @@ def test_accounts_outlast_the_agent_but_not_a_reboot(containers):
         agent.start()
         containers.node.wait_offering()
         assert len(list(agent.state_dir.glob("accounts/*"))) == (0 if rebooted else 1)
+
+
+def counted(agent, name, **labels):
+    return agent.metrics().values(f"cellshare_agent_{name}_total", **labels)
+
+
+def test_parts_of_two_gpus_are_each_limited(containers, place):  # noqa: F811
+    agent = start_agent(containers.node, 2)
+    place(containers.pod("halves", None, containers.container("halves", "main", 1000)),
+          {WHOLE_POD: Demand([0, 1], 0.3, 0.3)})
+    probe = containers.probe("halves")
+    for gpu in (0, 1):
+        probe.on(gpu).allocate(GIB)
+    assert probe.is_refused(1)
+
+    probe.busy()
+    until("GPU 1 to be throttled", lambda: any(counted(agent, "pod_gpu_throttled_seconds", gpu=1)))
+    assert counted(agent, "pod_gpu_throttled_seconds", gpu=0) == [0]
+    assert counted(agent, "pod_gpu_refused_allocations", gpu=0) == [0]
+    assert counted(agent, "pod_gpu_refused_allocations", gpu=1) == [1]
+    probe.on(0).busy()
+    assert shares(OnGpu(probe, 0), OnGpu(probe, 1), seconds=2) == pytest.approx([0.3, 0.3], abs=0.1)
+
+
+def test_containers_with_demands_of_their_own_are_neighbours(containers, place):  # noqa: F811
+    agent = start_agent(containers.node)
+    setup, small, large = (containers.container("split", name)
+                           for name in ("setup", "small", "large"))
+    place(containers.pod("split", None, small, large, initContainers=[setup]),
+          {"setup": Demand([0], 0.3, 0.3, 3 * GIB), "small": Demand([0], 0.2),
+           "large": Demand([0], 0.8, 1, 2 * GIB)})
+    setup = containers.probe("split", "setup")
+    assert setup.free_bytes() == 3 * GIB
+    assert 0.15 < shares(setup.busy())[0] < 0.45
+    containers.node.end_container("split", "setup")
+
+    small, large = (containers.probe("split", name) for name in ("small", "large"))
+    small.allocate(GIB)
+    large.allocate(2 * GIB)
+    assert small.is_refused(1) and large.is_refused(1) and large.is_refused(1)
+    for name, refusals in {"setup": 0, "small": 1, "large": 2}.items():
+        assert counted(agent, "container_gpu_refused_allocations", container=name) == [refusals]
+    assert counted(agent, "pod_gpu_refused_allocations") == [3]
+    less, more = shares(small.busy(), large.busy(), seconds=2)
+    assert less > 0.1 and more > 0.65
+
+
+def test_a_container_without_a_demand_gets_no_limiter(node, place):  # noqa: F811
+    start_agent(node)
+    place(gpu_pod("init-only", None, container(script=PRELOAD),
+                  initContainers=[container("setup", False, PRELOAD)]), {"setup": Demand([0], 0.5)})
+    assert "preload []" not in node.view("init-only", "setup").lines
+    assert "preload []" in node.view("init-only").lines
+
+
+def test_pods_of_the_released_agent_outlast_an_upgrade(containers):
+    gpu_node = containers.node
+    gpu_node.install_nvidia(2)
+    record = submit_unscheduled(
+        gpu_node, containers.pod("old", None, containers.container("old", "main"),
+                                 initContainers=[container("setup")]),
+        {WHOLE_POD: Demand([1], 0.8)})
+    with released_agent(gpu_node, record):
+        gpu_node.bind("old", record)
+        gpu_node.assert_has_its_devices("old", "setup")
+
+    gpu_node.start("--limiter", built("libcellshare-limiter.so"))
+    gpu_node.end_container("old", "setup")
+    gpu_node.assert_has_its_devices("old")
+    old = containers.probe("old")
+    assert old.free_bytes() == GIB and old.is_refused(2 * GIB)
+
+    by_hand(gpu_node, containers.pod("new", None, containers.container("new", "main")),
+            {"main": Demand([0, 1], 0.2)})
+    new = containers.probe("new").on(1)
+    more, less = shares(old.busy(), new.busy(), seconds=2)
+    assert more > 0.65 and less > 0.1
+
+    gpu_node.end_container("old")
+    gpu_node.assert_has_its_devices("old", restarts=1)
+    assert containers.probe("old", restarts=1).is_refused(2 * GIB)
+    assert counted(gpu_node.agent, "pod_gpu_refused_allocations", pod="old") == [2]
+
+
+def test_containers_that_the_released_agent_gave_one_folder_are_refused(node):  # noqa: F811
+    node.install_nvidia(2)
+    record = submit_unscheduled(node, gpu_pod("early", None, initContainers=[container("setup")]),
+                                {"setup": Demand([0], 0.5), "main": Demand([1], 0.5)})
+    with released_agent(node, record):
+        node.bind("early", record)
+        node.wait_failure("early", "PreStartContainer")
+    node.start()
+    node.wait_failure("early", "cannot be told apart")
 
 
 @pytest.mark.parametrize("vendor, request_", [("nvidia", "1"), ("amd", "0.5")])

@@ -1,11 +1,14 @@
 """One real kubelet for the whole suite; each test gets it empty, and starts an agent of its own."""
 
+import functools
+
 import pytest
 
 from harness.admission import enable_admission
 from harness.cluster import Cluster
 from harness.kubelet import Kubelet
 from harness.runtime import why_no_containers
+from tests.node.demands import WAYS
 from tests.node.gpu_node import NAME, GpuNode
 
 
@@ -35,6 +38,12 @@ def node(kubelet_cluster, tmp_path):
         assert gpu_node.agent.stop() == 0, gpu_node.agent.log_tail()
     finally:
         gpu_node.clear()
+
+
+@pytest.fixture(params=WAYS)
+def place(request, node):
+    """Takes a pod and its demands."""
+    return functools.partial(request.param, node)
 
 
 @pytest.hookimpl(hookwrapper=True)

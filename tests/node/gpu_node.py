@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import stat
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,7 +30,7 @@ find /dev -type c | xargs stat -c '%t %T %n' | while read major minor file; do
 done
 env | sed 's/^/env /; s/=/ /'
 """
-STAY = "trap exit TERM USR1; sleep 86400 & wait"
+STAY = "trap 'exit 0' TERM USR1; sleep 86400 & wait"
 
 
 def container(name="main", stays=True, script="", **fields):
@@ -140,7 +141,8 @@ class GpuNode:
     def status(self, name, container_name="main"):
         """Waits for the container to be running."""
         def running():
-            statuses = self.cluster.pod(name)["status"].get("containerStatuses", [])
+            status = self.cluster.pod(name)["status"]
+            statuses = status.get("initContainerStatuses", []) + status.get("containerStatuses", [])
             return next((each for each in statuses
                          if each["name"] == container_name and "running" in each["state"]), None)
 
@@ -151,25 +153,50 @@ class GpuNode:
         container_id = self.status(name, container_name)["containerID"].split("/")[-1]
         return self.kubelet.runtime.cgroups.host_pid(container_id)
 
+    def end_container(self, name, container_name="main"):
+        os.kill(self.pid(name, container_name), signal.SIGUSR1)
+
+    def restart_agent(self):
+        """Returns once kubelet has the new one."""
+        before = self.registrations()
+        self.agent.restart()
+        until("the new agent to register", lambda: self.registrations() > before)
+        self.wait_offering()
+
+    def registrations(self):
+        return self.agent.log().count("registered with kubelet")
+
     def devices(self, *names):
         return {name: self._minors[name] for name in names}
 
     def uuids(self, name):
         return [gpu["uuid"] for gpu in self.cluster.placed(name).record["gpus"]]
 
-    def allocated_devices(self, name):
-        """Of an NVIDIA machine, by the pod's record in the API server."""
+    def grants(self, name, container_name="main"):
+        """A container's GPUs, by the pod's record in the API server."""
+        record = self.cluster.placed(name).record
+        if "containers" not in record:
+            return record["gpus"]
+        return next((each["gpus"] for each in record["containers"]
+                     if each["name"] == container_name), [])
+
+    def allocated_devices(self, name, container_name="main"):
+        """Of an NVIDIA machine."""
         minors = {gpu["uuid"]: gpu["minor"] for gpu in self.machine.gpus}
-        own = [f"nvidia{minors[uuid]}" for uuid in self.uuids(name)]
-        return self.devices("nvidiactl", "nvidia-uvm", *own)
+        own = [f"nvidia{minors[gpu['uuid']]}" for gpu in self.grants(name, container_name)]
+        return self.devices("nvidiactl", "nvidia-uvm", *own) if own else {}
+
+    def assert_has_its_devices(self, name, container_name="main", restarts=0):
+        found = self.view(name, container_name, restarts).devices
+        assert found == self.allocated_devices(name, container_name), f"{name}/{container_name}"
 
     def assert_has_its_gpus(self, name, container_name="main", restarts=0):
         view = self.view(name, container_name, restarts)
-        record = self.cluster.placed(name).record
-        assert view.devices == self.allocated_devices(name), name
-        assert view.env["NVIDIA_VISIBLE_DEVICES"] == ",".join(self.uuids(name)), name
-        assert float(view.env["CELLSHARE_GPU_SHARE"]) == record["gpus"][0]["shareMilli"] / 1000
-        assert int(view.env["CELLSHARE_GPU_MEMORY"]) == record["gpus"][0]["memoryBytes"]
+        grants = self.grants(name, container_name)
+        self.assert_has_its_devices(name, container_name, restarts)
+        assert view.env["NVIDIA_VISIBLE_DEVICES"] == ",".join(gpu["uuid"] for gpu in grants), name
+        assert float(view.env["CELLSHARE_GPU_SHARE"]) == grants[0]["shareMilli"] / 1000
+        assert int(view.env["CELLSHARE_GPU_MEMORY"]) == grants[0]["memoryBytes"]
 
     def bind_by_hand(self, name, *gpus, uid=None, **spec):
         """Takes the scheduler's part, for records that it would not write."""
@@ -178,7 +205,10 @@ class GpuNode:
             **spec))
         record = {"version": 1, "podUid": uid or made["metadata"]["uid"], "node": NAME,
                   "gpus": [{"shareMilli": 100, "memoryBytes": objects.GIB, **gpu} for gpu in gpus]}
-        notes = {"sharedgpu/allocation": json.dumps(record)} if gpus else {}
+        self.bind(name, record if gpus else None)
+
+    def bind(self, name, record):
+        notes = {"sharedgpu/allocation": json.dumps(record)} if record else {}
         self.cluster.api.create(f"{PODS}/{name}/binding", {
             "metadata": {"name": name, "annotations": notes}, "target": {"name": NAME}})
 

@@ -1,8 +1,6 @@
 """What containers see, through the real webhook, scheduler, kubelet and containerd."""
 
-import os
 import shutil
-import signal
 
 from harness.api import PODS
 from harness.proxy import Hang, LoseRequest, Proxy
@@ -19,12 +17,8 @@ def run_at_once(node, prefix, count):
 
 
 def restart_container(node, name):
-    os.kill(node.pid(name), signal.SIGUSR1)
+    node.end_container(name)
     node.assert_has_its_gpus(name, restarts=1)
-
-
-def registrations(node):
-    return node.agent.log().count("registered with kubelet")
 
 
 def test_twenty_equal_pods_get_their_own_gpus_also_after_restarts(node):
@@ -35,10 +29,8 @@ def test_twenty_equal_pods_get_their_own_gpus_also_after_restarts(node):
     pids = {name: node.pid(name) for name in first}
 
     node.kubelet.restart()
-    until("the agent to register again", lambda: registrations(node) == 2)
-    node.agent.restart()
-    until("the new agent to register", lambda: registrations(node) == 3)
-    node.wait_offering()
+    until("the agent to register again", lambda: node.registrations() == 2)
+    node.restart_agent()
 
     run_at_once(node, "second", 20)
     assert {name: node.pid(name) for name in first} == pids

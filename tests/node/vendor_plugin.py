@@ -8,13 +8,15 @@ import grpc
 
 
 def field(number, content):
-    """Protobuf's encoding of a string or message of under 128 bytes."""
+    """Protobuf's encoding of a string or message of under 16 KiB."""
     content = content.encode() if isinstance(content, str) else content
-    return bytes([number << 3 | 2, len(content)]) + content
+    high, low = divmod(len(content), 128)
+    return bytes([number << 3 | 2, *([low | 128, high] if high else [low])]) + content
 
 
 @contextlib.contextmanager
-def vendor_plugin(kubelet_dir, resource, device_id):
+def vendor_plugin(kubelet_dir, resource, device_id, extras=b"", options=b""):
+    """`extras` is Allocate's answer for each container."""
     folder = kubelet_dir / "device-plugins"
     ended = threading.Event()
 
@@ -27,7 +29,7 @@ def vendor_plugin(kubelet_dir, resource, device_id):
 
     server = grpc.server(ThreadPoolExecutor(4), [grpc.method_handlers_generic_handler(
         "v1beta1.DevicePlugin",
-        {"GetDevicePluginOptions": answer(b""), "Allocate": answer(field(1, b"")),
+        {"GetDevicePluginOptions": answer(options), "Allocate": answer(field(1, extras)),
          "ListAndWatch": grpc.unary_stream_rpc_method_handler(list_and_watch)})])
     server.add_insecure_port(f"unix:{folder}/vendor.sock")
     server.start()
