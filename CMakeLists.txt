@@ -51,17 +51,32 @@ find_library(LIBCSV csv REQUIRED)
 # The package's CMake file also wants civetweb's server program, which only its pull half uses.
 find_library(PROMETHEUS_CORE prometheus-cpp-core REQUIRED)
 
-# Makes a library of the folder's sources. USES is what the folder may depend on.
-function(cellshare_library name)
-  cmake_parse_arguments(ARG "" "" "USES;PRIVATE" ${ARGN})
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-  add_library(${name} STATIC ${sources})
-  target_link_libraries(${name} PUBLIC ${ARG_USES} PRIVATE ${ARG_PRIVATE})
+include(cmake/layers.cmake)
+add_custom_target(layers COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}
+                                 -P ${PROJECT_SOURCE_DIR}/cmake/check_layers.cmake)
+
+# Links a target to the libraries of the folders that layers.cmake lets this one use.
+function(cellshare_link_layers name)
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  list(TRANSFORM uses.${folder} REPLACE ".*/" "" OUTPUT_VARIABLE libraries)
+  target_link_libraries(${name} PUBLIC ${libraries})
+  add_dependencies(${name} layers)
 endfunction()
 
-foreach(folder base topology annotations config platform/http platform/kube
-               scheduler/core scheduler/usage scheduler/extender scheduler/inspect scheduler/sim
-               cli node/agent node/limiter)
+# Makes a library of the sources in and under the folder. UNITY compiles them as one, which is
+# quicker for many small files, and lets the hot ones inline each other.
+function(cellshare_library name)
+  cmake_parse_arguments(ARG "UNITY" "" "USES;PRIVATE" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_library(${name} STATIC ${sources})
+  cellshare_link_layers(${name})
+  target_link_libraries(${name} PUBLIC ${ARG_USES} PRIVATE ${ARG_PRIVATE})
+  if(ARG_UNITY)
+    set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  endif()
+endfunction()
+
+foreach(folder ${CELLSHARE_FOLDERS})
   add_subdirectory(${folder})
 endforeach()
 include(cmake/install.cmake)

@@ -1,1 +1,1 @@
-cellshare_library(annotations USES topology PRIVATE nlohmann_json::nlohmann_json)
+cellshare_library(annotations PRIVATE nlohmann_json::nlohmann_json)

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <optional>
+#include <span>
+#include <string>
 #include <string_view>
 
 // The public names on pods and nodes.
@@ -13,6 +17,7 @@ inline constexpr std::string_view kPrefix = "sharedgpu/";
 inline constexpr std::string_view kRequest = "sharedgpu/gpu_request";
 inline constexpr std::string_view kLimit = "sharedgpu/gpu_limit";
 inline constexpr std::string_view kMemory = "sharedgpu/gpu_mem";
+inline constexpr std::string_view kCount = "sharedgpu/gpu_count";
 inline constexpr std::string_view kModel = "sharedgpu/gpu_model";
 inline constexpr std::string_view kPriority = "sharedgpu/priority";
 inline constexpr std::string_view kPolicy = "sharedgpu/policy";
@@ -26,10 +31,10 @@ inline constexpr std::string_view kGroupLevel = "sharedgpu/group_level";
 inline constexpr std::string_view kAffinity = "sharedgpu/affinity";
 inline constexpr std::string_view kAntiAffinity = "sharedgpu/anti_affinity";
 inline constexpr std::string_view kExclusion = "sharedgpu/exclusion";
-inline constexpr std::array kAsked{kRequest,    kLimit,     kMemory,       kModel,
-                                   kPriority,   kPolicy,    kContainers,   kGroup,
-                                   kGroupAlias, kHeadcount, kThreshold,    kMinAvailable,
-                                   kGroupLevel, kAffinity,  kAntiAffinity, kExclusion};
+inline constexpr std::array kAsked{
+    kRequest,      kLimit,      kMemory,   kCount,        kModel,     kPriority,
+    kPolicy,       kContainers, kGroup,    kGroupAlias,   kHeadcount, kThreshold,
+    kMinAvailable, kGroupLevel, kAffinity, kAntiAffinity, kExclusion};
 inline constexpr std::string_view kPodGroupLabel = "scheduling.x-k8s.io/pod-group";
 
 // The scheduling gate behind which a long queue waits.
@@ -52,6 +57,31 @@ inline constexpr std::string_view kReserved =
 inline constexpr std::array kResults{kGroupState,  kReserved,     kUuid,
                                      kCellId,      kAllocation,   kBookedShare,
                                      kBookedLimit, kBookedMemory, kRetry};
+
+// These may end in a dot and a container's name.
+inline constexpr std::array kDemand{kRequest, kLimit, kMemory, kCount};
+inline constexpr std::array kDemandResults{kUuid, kBookedShare, kBookedLimit, kBookedMemory};
+// Kubernetes allows 63 characters after the slash.
+inline constexpr std::size_t kLongestContainerName =
+    63 - (kBookedMemory.size() - kPrefix.size() + 1);
+
+// The key itself for an empty name, which stands for the whole pod.
+inline std::string of_container(std::string_view key, std::string_view container) {
+  return container.empty() ? std::string(key) : std::string(key).append(".").append(container);
+}
+
+// The name that follows one of these keys.
+inline std::optional<std::string_view> container_in(std::string_view key,
+                                                    std::span<const std::string_view> stems) {
+  const auto dot = key.find('.');
+  if (dot == std::string_view::npos || std::ranges::count(stems, key.substr(0, dot)) == 0)
+    return std::nullopt;
+  return key.substr(dot + 1);
+}
+
+inline bool is_result(std::string_view key) {
+  return std::ranges::count(kResults, key) > 0 || container_in(key, kDemandResults);
+}
 
 // On a node.
 inline constexpr std::string_view kGpus = "sharedgpu/gpus";

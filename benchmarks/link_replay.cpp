@@ -11,7 +11,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "scheduler/core/engine.hpp"
+#include "scheduler/engine/engine.hpp"
 #include "scheduler/sim/random.hpp"
 #include "topology/matrix_reader.hpp"
 
@@ -98,7 +98,7 @@ std::vector<Visit> draw_visits(std::span<const NodeSpec> nodes, std::size_t load
 // A blind choice leaves the engine one node, on which it picks the best-linked GPUs.
 std::vector<NodeId> candidates_for(const Ledger& ledger, int gpus, NodeChoice choice,
                                    sim::Random& random) {
-  const auto free_gpus = [&](NodeId id) { return ledger.node(id).free_gpus(); };
+  const auto free_gpus = [&](NodeId id) { return ledger.node(id).summary().free_gpus; };
   std::vector<NodeId> ids;
   for (NodeId id = 0; id < ledger.nodes().size(); ++id) {
     if (free_gpus(id) >= gpus) ids.push_back(id);
@@ -111,12 +111,13 @@ std::vector<NodeId> candidates_for(const Ledger& ledger, int gpus, NodeChoice ch
 LinkTally replay_visits(std::span<const NodeSpec> nodes, std::span<const Visit> visits,
                         NodeChoice choice, sim::Random random) {
   Engine engine;
-  for (const NodeSpec& node : nodes) engine.ledger().set_node(node);
+  for (const NodeSpec& node : nodes) engine.handle(event::NodeChanged{node}, {});
   std::multimap<std::size_t, std::string> leaving;
   LinkTally tally;
   for (std::size_t step = 0; step < visits.size(); ++step) {
     const Time now = Time{} + std::chrono::minutes(step);
-    while (const auto left = leaving.extract(step)) engine.forget(left.mapped(), now);
+    while (const auto left = leaving.extract(step))
+      engine.handle(event::PodGone{left.mapped()}, now);
 
     const Visit& visit = visits[step];
     const bool measured = step >= kWarmUp && visit.gpus > 1;
@@ -125,12 +126,12 @@ LinkTally replay_visits(std::span<const NodeSpec> nodes, std::span<const Visit> 
     if (candidates.empty()) continue;
 
     const std::string uid = std::to_string(step);
-    const PendingPod pod{.ref = {uid, "default", uid},
-                         .request = {.gpu = {.count = visit.gpus, .share = kWholeGpu}}};
+    const Pod pod{.ref = {uid, "default", uid},
+                  .request = {.demands = {{.count = visit.gpus, .share = kWholeGpu}}}};
     const NodeId id = candidates[engine.filter(pod, candidates, now).kept.at(0)];
     const auto spec = engine.ledger().node(id).spec();
-    const auto plan = std::get<BindPlan>(engine.begin_bind(pod, spec->name, now));
-    engine.observe(uid, spec->name, *engine.ledger().booking(uid), now);
+    const auto plan = std::get<effect::Bind>(engine.bind(pod, spec->name, now).bindings.at(0));
+    engine.handle(event::BindSucceeded{uid}, now);
     leaving.emplace(step + visit.steps, uid);
     if (measured) tally.add(spec->links, plan.allocation.gpus);
   }

@@ -7,9 +7,9 @@
 #include "base/text.hpp"
 #include "cli/inspect.hpp"
 #include "config/drawing.hpp"
+#include "scheduler/doctor/survey.hpp"
 #include "scheduler/inspect/manifest.hpp"
-#include "scheduler/inspect/shortfall.hpp"
-#include "scheduler/inspect/survey.hpp"
+#include "scheduler/report/wording.hpp"
 
 namespace cellshare {
 namespace {

@@ -1,6 +1,6 @@
 #include "cli/inspect.hpp"
 
-#include "scheduler/inspect/doctor.hpp"
+#include "scheduler/doctor/doctor.hpp"
 #include "scheduler/inspect/explain.hpp"
 #include "scheduler/inspect/status.hpp"
 
@@ -20,7 +20,7 @@ void run_status(const InspectCommand& options) {
   print_notes(snapshot);
   if (options.json()) return fmt::print("{}\n", write_overview(overview));
   Screen screen = terminal_screen();
-  draw_status(overview, screen);
+  draw_overview(overview, screen);
   fmt::print("{}", screen.text());
 }
 

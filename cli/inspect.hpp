@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "cli/options.hpp"
-#include "scheduler/inspect/screen.hpp"
 #include "scheduler/inspect/snapshot.hpp"
+#include "scheduler/report/screen.hpp"
 
 // What the commands that read a cluster share.
 namespace cellshare {
@@ -23,7 +23,7 @@ inline void add_cluster_options(CLI::App& command, ClusterCommand& options,
                      "Default: $KUBECONFIG, or ~/.kube/config");
   command.add_option("--context", options.cluster.context,
                      "The kubeconfig's context, if not the current one");
-  command.add_option("-n,--namespace", options.cluster.space, namespace_help);
+  command.add_option("-n,--namespace", options.cluster.ns, namespace_help);
   add_output_option(command, options.output);
   // The result says what the server would log.
   command.parse_complete_callback([] {

@@ -1,4 +1,4 @@
-#include "scheduler/extender/scheduler_config.hpp"
+#include "scheduler/server/verbs/scheduler_config.hpp"
 #include "cli/commands.hpp"
 
 #include <fmt/core.h>

@@ -4,7 +4,7 @@
 #include "base/error.hpp"
 #include "base/signals.hpp"
 #include "cli/options.hpp"
-#include "scheduler/extender/service.hpp"
+#include "scheduler/server/service.hpp"
 
 namespace cellshare {
 
@@ -50,7 +50,7 @@ void add_lease_options(CLI::App& command, LeaseOptions& lease) {
   const auto split = [&lease](const std::string& text) {
     const auto parts = tokens(text, "/");
     if (parts.size() != 2) throw CLI::ValidationError("--lease", "write NAMESPACE/NAME");
-    lease.space = parts[0];
+    lease.ns = parts[0];
     lease.name = parts[1];
   };
   command

@@ -29,15 +29,15 @@ struct SimulateOptions {
 };
 
 std::vector<std::string> parse_policy_list(const std::string& typed) {
-  if (lower(trim(typed)) == "all") return sim::packer_names();
+  if (lower(trim(typed)) == "all") return sim::policy_names();
   const auto refuse = [](std::string_view piece) {
     return CLI::ValidationError("--policy",
                                 fmt::format("{} is no policy; write {} or all", quote(piece),
-                                            fmt::join(sim::packer_names(), ", ")));
+                                            fmt::join(sim::policy_names(), ", ")));
   };
   std::vector<std::string> names;
   for (const auto piece : tokens(typed, ",")) {
-    const auto name = sim::parse_packer_name(piece);
+    const auto name = sim::parse_policy_name(piece);
     if (!name) throw refuse(piece);
     if (std::ranges::count(names, *name) == 0) names.push_back(*name);
   }
@@ -93,12 +93,8 @@ void run_simulation(const SimulateOptions& options) {
   if (!options.arrivals.empty()) write_file(options.arrivals, sim::write_pods(run.pods, run.times));
 
   for (const std::string& policy : options.policies) {
-    const auto packer = sim::make_packer(policy, run.nodes, workload);
-    const auto progress = replay_progress(policy, run.pods.size());
-    run.outcomes.push_back(options.departures
-                               ? sim::replay_with_departures(*packer, run.nodes, run.pods, progress)
-                               : sim::replay(*packer, run.pods, progress));
-    run.outcomes.back().policy = policy;
+    run.outcomes.push_back(sim::replay(policy, run.nodes, run.pods, workload, run.times,
+                                       replay_progress(policy, run.pods.size())));
   }
 
   fmt::print("{}", options.output == "json" ? sim::write_json(run) : sim::write_table(run));
@@ -111,8 +107,7 @@ void run_simulation(const SimulateOptions& options) {
 }  // namespace
 
 void add_simulate_command(CLI::App& app) {
-  CLI::App& command =
-      *app.add_subcommand("simulate", "Replay a trace through the server's placement code");
+  CLI::App& command = *app.add_subcommand("simulate", "Replay a trace through the server's engine");
   const auto options = std::make_shared<SimulateOptions>();
   const auto add_file = [&](const char* name, std::string& path, const char* help) {
     return command.add_option(name, path, help)->type_name("FILE");

@@ -1,1 +1,1 @@
-cellshare_library(config USES core PRIVATE yaml-cpp)
+cellshare_library(config PRIVATE yaml-cpp)

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "annotations/keys.hpp"
-#include "scheduler/core/settings.hpp"
+#include "config/settings.hpp"
 #include "topology/cell_tree.hpp"
 #include "topology/matrix_reader.hpp"
 

@@ -64,10 +64,10 @@ UsageSettings read_usage(const YamlEntry& section, Findings& findings) {
   return usage;
 }
 
-GpuAmount read_limit(const Fields& fields) {
+GpuLimit read_limit(const Fields& fields) {
   const auto amount = [&](std::string_view key, std::int64_t scale, const char* fix) {
     const auto typed = fields.text(key);
-    if (!typed) return GpuAmount::kUnlimited;
+    if (!typed) return GpuLimit::kUnlimited;
     const auto value = parse_quantity(*typed, scale);
     if (!value || !value->exact) fields.wrong(key, fix);
     return value.value_or(Quantity{}).value;
@@ -86,7 +86,7 @@ Quotas read_quotas(const YamlEntry& section, Findings& findings) {
     const YamlEntry* models = fields.find("models");
     if (models == nullptr) continue;
     for (const YamlEntry& model : entries_of(*models, findings)) {
-      const GpuAmount limit = read_limit(Fields(model, {"gpu", "memory"}, kStrict, findings));
+      const GpuLimit limit = read_limit(Fields(model, {"gpu", "memory"}, kStrict, findings));
       if (!quota.models.emplace(model_key(model.key), limit).second) {
         findings.error(model.line, "the model " + quote(model.key) + " has a second quota here",
                        "remove one");

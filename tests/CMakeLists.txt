@@ -13,7 +13,7 @@ target_compile_definitions(test_main PUBLIC CELLSHARE_SOURCE_DIR="${PROJECT_SOUR
 add_custom_target(unit_tests)
 
 # Makes one program and one ctest entry of a folder's tests, linked to the libraries that follow.
-# The folder scheduler/core gives scheduler_core_tests.
+# The folder scheduler/sim gives scheduler_sim_tests.
 function(cellshare_tests folder)
   string(REPLACE "/" "_" name ${folder}_tests)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
@@ -29,9 +29,11 @@ cellshare_tests(base base)
 cellshare_tests(topology topology)
 cellshare_tests(annotations annotations)
 cellshare_tests(config config)
-cellshare_tests(scheduler/core core)
+cellshare_tests(scheduler/engine sim kubernetes)
+cellshare_tests(scheduler/scenarios sim inspect nlohmann_json::nlohmann_json)
+target_compile_options(scheduler_scenarios_tests PRIVATE -O1)  # it simulates days
 cellshare_tests(scheduler/usage usage)
-cellshare_tests(scheduler/extender extender)
+cellshare_tests(scheduler/kubernetes server)
 cellshare_tests(scheduler/sim sim)
 
 add_subdirectory(node/fake_nvml)

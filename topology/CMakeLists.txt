@@ -1,1 +1,1 @@
-cellshare_library(topology USES base PRIVATE nlohmann_json::nlohmann_json)
+cellshare_library(topology PRIVATE nlohmann_json::nlohmann_json)

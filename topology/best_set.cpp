@@ -1,6 +1,7 @@
 #include "topology/best_set.hpp"
 
 #include <algorithm>
+#include <bitset>
 #include <limits>
 #include <numeric>
 #include <tuple>
@@ -12,7 +13,8 @@ constexpr std::int64_t kMostExactSets = 12'870;  // 8 of 16
 constexpr std::int64_t kGreedySteps = 2'000'000;
 
 auto rank(const GpuSet& set) {
-  return std::tuple(set.penalty, -set.score, -set.weakest, set.boundaries, set.severed, set.load);
+  return std::tuple(set.penalty, -set.score, -set.weakest, set.boundaries, set.cost, set.severed,
+                    set.load);
 }
 
 bool few_enough_sets(int candidates, int count) {
@@ -29,7 +31,8 @@ struct Partial {
   std::int64_t penalty = 0;
   int score = 0;
   int weakest = std::numeric_limits<int>::max();
-  int free_links = 0;
+  std::int64_t cost = 0;
+  int severed = 0;
   int load = 0;
 };
 
@@ -41,7 +44,9 @@ class SetSearch {
         candidates_(candidates),
         size_(static_cast<int>(candidates.size())),
         count_(count) {
-    for (const auto& each : candidates) free_links_.push_back(links_to(links, each.gpu, free));
+    for (const int gpu : free) is_free_.set(gpu);
+    for (const auto& each : candidates)
+      free_links_.push_back(is_free_[each.gpu] ? links_to(links, each.gpu, free) : 0);
   }
 
   GpuSet run() {
@@ -60,10 +65,12 @@ class SetSearch {
     for (const int gpu : chosen_) {
       const int link = links_.at(added.gpu, gpu);
       sums.score += link;
+      if (is_free_[gpu] && is_free_[added.gpu]) sums.severed -= 2 * link;
       sums.weakest = std::min(sums.weakest, link);
     }
     sums.penalty += added.penalty;
-    sums.free_links += free_links_[member];
+    sums.cost += added.cost;
+    sums.severed += free_links_[member];
     sums.load += added.load;
     chosen_.push_back(added.gpu);
     return sums;
@@ -73,7 +80,8 @@ class SetSearch {
     GpuSet set{.penalty = sums.penalty,
                .score = sums.score,
                .weakest = count_ > 1 ? sums.weakest : 0,
-               .severed = sums.free_links - 2 * sums.score,
+               .cost = sums.cost,
+               .severed = sums.severed,
                .load = sums.load};
     const auto beats_best = [&] { return best_.gpus.empty() || rank(set) < rank(best_); };
     if (!beats_best()) return;  // even with no boundary crossed
@@ -109,7 +117,8 @@ class SetSearch {
       steps_ += size_;
     };
     const auto growth_cost = [&](int member) {
-      return std::tuple(candidates_[member].penalty, -pull[member], free_links_[member], member);
+      return std::tuple(candidates_[member].penalty, -pull[member], candidates_[member].cost,
+                        free_links_[member], member);
     };
 
     move(seed, outside, inside, 1);
@@ -142,6 +151,7 @@ class SetSearch {
   std::span<const SetCandidate> candidates_;
   int size_;
   int count_;
+  std::bitset<kMostGpusPerNode> is_free_;
   std::vector<int> free_links_;
   std::vector<int> chosen_;
   std::int64_t steps_ = 0;

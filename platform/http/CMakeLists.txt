@@ -1,2 +1,2 @@
-cellshare_library(http USES base ${PROMETHEUS_CORE}
+cellshare_library(http USES ${PROMETHEUS_CORE}
                   PRIVATE cpprestsdk::cpprest Boost::headers OpenSSL::SSL)

@@ -1,1 +1,1 @@
-cellshare_library(kube USES http PRIVATE yaml-cpp Boost::headers nlohmann_json::nlohmann_json)
+cellshare_library(kube PRIVATE yaml-cpp Boost::headers nlohmann_json::nlohmann_json)

@@ -18,7 +18,7 @@ std::vector<Document> labelled(Remote& remote, const std::string& path, std::str
   return found;
 }
 
-std::vector<Document> scheduler_deployments(Remote& remote, const std::string& space) {
+std::vector<Document> scheduler_deployments(Remote& remote, const std::string& ns) {
   const auto in = [&](const std::string& where) {
     return labelled(remote, api_path("/apis/apps/v1", where, "deployments"), "scheduler");
   };
@@ -27,7 +27,7 @@ std::vector<Document> scheduler_deployments(Remote& remote, const std::string& s
   } catch (const Forbidden&) {  // the user may still be allowed into the chart's namespace
   }
   try {
-    if (auto found = in(space); !found.empty()) return found;
+    if (auto found = in(ns); !found.empty()) return found;
   } catch (const Forbidden&) {
   }
   return in("cellshare");
@@ -35,16 +35,15 @@ std::vector<Document> scheduler_deployments(Remote& remote, const std::string& s
 
 }  // namespace
 
-std::optional<Installation> Installation::find(Remote& remote, const std::string& space) {
+std::optional<Installation> Installation::find(Remote& remote, const std::string& ns) {
   std::vector<std::string> names;
   std::vector<Installation> all;
-  for (Document& deployment : scheduler_deployments(remote, space)) {
+  for (Document& deployment : scheduler_deployments(remote, ns)) {
     all.push_back(Installation(std::move(deployment)));
-    names.push_back(all.back().space() + '/' + all.back().name());
+    names.push_back(all.back().ns() + '/' + all.back().name());
   }
   if (all.empty()) return std::nullopt;
-  if (all.size() > 1)
-    std::erase_if(all, [&](const Installation& each) { return each.space() != space; });
+  if (all.size() > 1) std::erase_if(all, [&](const Installation& each) { return each.ns() != ns; });
   if (all.size() != 1) {
     reject(
         "cellshare is installed more than once ({}); a cluster takes one, so uninstall the rest, "
@@ -78,7 +77,7 @@ std::string Installation::flag(std::string_view name) const {
 
 std::vector<Document> Installation::parts(Remote& remote, std::string_view prefix,
                                           std::string_view kind, std::string_view component) const {
-  return labelled(remote, api_path(prefix, space(), kind), component,
+  return labelled(remote, api_path(prefix, ns(), kind), component,
                   deployment_["metadata"]["labels"]["app.kubernetes.io/instance"].text());
 }
 
@@ -101,7 +100,7 @@ PrometheusAccess Installation::prometheus(Remote& remote) const {
   if (labels.empty() || url.host == "localhost" || (labels.size() > 2 && !surely_inside))
     return access;
   const std::string services =
-      api_path("/api/v1", labels.size() > 1 ? std::string(labels[1]) : space(), "services");
+      api_path("/api/v1", labels.size() > 1 ? std::string(labels[1]) : ns(), "services");
   if (!surely_inside && !remote.get(services + '/' + http::encode(labels[0]))) return access;
   const std::string proxy = fmt::format("{}/{}:{}:{}/proxy{}", services, url.scheme,
                                         http::encode(labels[0]), url.port, url.path);

@@ -13,9 +13,9 @@ namespace cellshare {
 class Installation {
  public:
   // With several, the one in `space`. Throws Forbidden if the user may look nowhere.
-  static std::optional<Installation> find(Remote& remote, const std::string& space);
+  static std::optional<Installation> find(Remote& remote, const std::string& ns);
 
-  std::string space() const { return deployment_["metadata"]["namespace"].string(); }
+  std::string ns() const { return deployment_["metadata"]["namespace"].string(); }
   std::string name() const { return deployment_["metadata"]["name"].string(); }
   JsonView deployment() const { return deployment_.root(); }
   JsonView pod_spec() const { return deployment_["spec"]["template"]["spec"]; }

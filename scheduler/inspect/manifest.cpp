@@ -8,7 +8,7 @@
 #include "base/quantity.hpp"
 #include "base/text.hpp"
 #include "config/yaml_documents.hpp"
-#include "scheduler/extender/pod_reader.hpp"
+#include "scheduler/kubernetes/pod_reader.hpp"
 
 namespace cellshare {
 namespace {
@@ -131,7 +131,7 @@ std::set<std::string> our_keys_of(const Tree& object) {
   return found;
 }
 
-Tree as_stored(Tree pod, const Tree& owner, const std::string& space) {
+Tree as_stored(Tree pod, const Tree& owner, const std::string& ns) {
   for (const std::string& key : our_keys_of(owner)) {
     if (our_keys_of(pod).contains(key)) continue;
     reject("{} is on the {} itself; move it to the metadata of its pod template", key,
@@ -139,7 +139,7 @@ Tree as_stored(Tree pod, const Tree& owner, const std::string& space) {
   }
   const Tree metadata = owner.value("metadata", Tree::object());
   pod["metadata"]["name"] = metadata.value("name", metadata.value("generateName", "pod"));
-  pod["metadata"]["namespace"] = metadata.value("namespace", space);
+  pod["metadata"]["namespace"] = metadata.value("namespace", ns);
   pod["metadata"]["uid"] = "dry-run";
   pod["metadata"].erase("creationTimestamp");
   pod.erase("status");
@@ -158,26 +158,26 @@ Tree as_stored(Tree pod, const Tree& owner, const std::string& space) {
 }
 
 // Pods and templates, wherever a workload of any kind keeps them.
-void collect_pods(const Tree& tree, const Tree& owner, const std::string& space,
+void collect_pods(const Tree& tree, const Tree& owner, const std::string& ns,
                   std::vector<Tree>& pods) {
   if (!tree.is_structured()) return;
   const Tree& named = tree.contains("kind") ? tree : owner;
   if (tree.contains("spec") && tree["spec"].contains("containers"))
-    return pods.push_back(as_stored(tree, named, space));
-  for (const Tree& child : tree) collect_pods(child, named, space, pods);
+    return pods.push_back(as_stored(tree, named, ns));
+  for (const Tree& child : tree) collect_pods(child, named, ns, pods);
 }
 
 }  // namespace
 
-std::vector<Document> read_manifest(std::string_view text, const std::string& space,
+std::vector<Document> read_manifest(std::string_view text, const std::string& ns,
                                     const std::optional<AdmissionSettings>& admission) {
   std::vector<Document> stored;
   try {
     std::vector<Tree> pods;
-    for (const Tree& document : load_documents(text)) collect_pods(document, document, space, pods);
+    for (const Tree& document : load_documents(text)) collect_pods(document, document, ns, pods);
     for (Tree& pod : pods) {
       const Document plain(as_text(pod));
-      read_request(plain.root());
+      read_valid_pod(plain.root());
       if (admission) pod = pod.patch(Tree::parse(prepare_gpu_pod(plain.root(), *admission)));
       stored.emplace_back(as_text(pod));
     }

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "scheduler/extender/admission.hpp"
 #include "scheduler/inspect/remote.hpp"
+#include "scheduler/server/admission/admission.hpp"
 
 namespace cellshare {
 
@@ -13,7 +13,7 @@ inline constexpr std::size_t kManifestLimitMib = 8;
 // The pods that a YAML or JSON file would create, themselves or through a workload's template, as
 // they would be stored: with defaults, and prepared as the webhook does if its settings are given.
 // Throws InputError.
-std::vector<Document> read_manifest(std::string_view text, const std::string& space,
+std::vector<Document> read_manifest(std::string_view text, const std::string& ns,
                                     const std::optional<AdmissionSettings>& admission);
 
 // The first document. Throws InputError.

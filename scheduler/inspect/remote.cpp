@@ -5,9 +5,7 @@
 namespace cellshare {
 
 Remote::Remote(const kube::Access& access)
-    : api_(access),
-      server_(access.server),
-      space_(access.space.empty() ? "default" : access.space) {}
+    : api_(access), server_(access.server), ns_(access.space.empty() ? "default" : access.space) {}
 
 void Remote::refused(int status, const std::string& message) const {
   if (status == 403)
@@ -53,10 +51,10 @@ void Remote::list(const std::string& path, const std::string& query,
   }
 }
 
-std::string api_path(std::string_view prefix, std::string_view space, std::string_view kind,
+std::string api_path(std::string_view prefix, std::string_view ns, std::string_view kind,
                      std::string_view name) {
-  return fmt::format("{}{}/{}{}", prefix, space.empty() ? "" : "/namespaces/" + http::encode(space),
-                     kind, name.empty() ? "" : '/' + http::encode(name));
+  return fmt::format("{}{}/{}{}", prefix, ns.empty() ? "" : "/namespaces/" + http::encode(ns), kind,
+                     name.empty() ? "" : '/' + http::encode(name));
 }
 
 }  // namespace cellshare

@@ -40,7 +40,7 @@ class Remote {
 
   const std::string& server() const { return server_; }
   // The context's.
-  const std::string& space() const { return space_; }
+  const std::string& ns() const { return ns_; }
 
   http::Reply send(const http::Call& call);
   // Empty if it does not exist.
@@ -55,11 +55,11 @@ class Remote {
 
   kube::Api api_;
   std::string server_;
-  std::string space_;
+  std::string ns_;
 };
 
 // "PREFIX/namespaces/SPACE/KIND[/NAME]", or "PREFIX/KIND" for all namespaces.
-std::string api_path(std::string_view prefix, std::string_view space, std::string_view kind,
+std::string api_path(std::string_view prefix, std::string_view ns, std::string_view kind,
                      std::string_view name = {});
 
 }  // namespace cellshare

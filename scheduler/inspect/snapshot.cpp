@@ -3,26 +3,22 @@
 #include <set>
 
 #include "base/file.hpp"
-#include "scheduler/extender/pod_groups.hpp"
-#include "scheduler/extender/pod_reader.hpp"
-#include "scheduler/extender/sync.hpp"
-#include "scheduler/extender/usage_feed.hpp"
+#include "scheduler/kubernetes/pod_reader.hpp"
+#include "scheduler/server/sync/pod_groups.hpp"
+#include "scheduler/server/sync/sync.hpp"
+#include "scheduler/server/sync/usage_feed.hpp"
 
 namespace cellshare {
 namespace {
 
 Unplaced read_unplaced(JsonView object) {
-  Unplaced each{.pod = {.ref = read_pod_ref(object),
-                        .created = object["metadata"]["creationTimestamp"].string()},
-                .claim = object["metadata"]["annotations"][keys::kReserved].string(),
-                .scheduler = object["spec"]["schedulerName"].string()};
+  Unplaced each{.pod = read_pod(object), .scheduler = object["spec"]["schedulerName"].string()};
+  for (const JsonView gate : object["spec"]["schedulingGates"].items()) {
+    if (each.other_gate.empty() && gate["name"].text() != keys::kGate)
+      each.other_gate = gate["name"].text();
+  }
   const JsonView condition = condition_of(object, "PodScheduled");
   if (condition["reason"].text() == "SchedulerError") each.last_error = condition["message"].text();
-  try {
-    each.pod = read_pending_pod(object);
-  } catch (const InputError& error) {
-    each.problem = error.what();
-  }
   return each;
 }
 
@@ -33,7 +29,7 @@ Snapshot::Snapshot(InspectOptions given)
 
 void Snapshot::find_installation() {
   chart_hidden = true;
-  installation = Installation::find(remote, space());
+  installation = Installation::find(remote, ns());
   chart_hidden = false;
 }
 
@@ -75,11 +71,10 @@ void Snapshot::read_pods() {
   PodSync sync(cluster, scheduler_name(), {});
   remote.list(PodSync::kPath, "&fieldSelector=" + http::encode(PodSync::kSelector),
               [&](JsonView pod) {
-                if (!node_of(pod).empty()) return sync.changed(pod);
+                if (!node_of(pod).empty() || is_finished(pod)) return sync.changed(pod);
                 if (pod["metadata"]["deletionTimestamp"]) return;
                 Unplaced each = read_unplaced(pod);
-                if (!each.problem.empty()) sync.changed(pod);
-                if (each.pod.request.gpu.count > 0 || !each.problem.empty() ||
+                if (each.pod.request.wants_gpus() || !each.pod.problem.empty() ||
                     each.scheduler == scheduler_name())
                   unplaced.push_back(std::move(each));
               });
@@ -101,14 +96,13 @@ void Snapshot::read_live_use() {
     };
   }
   const auto config = cluster.config();
-  const auto engine = cluster.engine();
-  const NodeSpecs nodes = gpu_nodes(engine->ledger());
+  const NodeSpecs nodes = gpu_nodes(cluster.engine()->ledger());
   usage = UsageReader(access).poll(nodes, config->settings.usage);
   if (!usage->failure.empty()) usage->failure = access.url + ": " + usage->failure;
-  apply_usage(engine->ledger(), nodes, *usage, config->settings.usage);
+  apply_usage(cluster, nodes, *usage, config->settings.usage);
 }
 
-void Snapshot::read_everything(const std::function<void(JsonView)>& each_node) {
+void Snapshot::read_everything() {
   try {
     find_installation();
     load_config();
@@ -118,7 +112,7 @@ void Snapshot::read_everything(const std::function<void(JsonView)>& each_node) {
           "the chart's cell file and settings are left out; give --config ({})", error.what()));
     if (!options.config.empty()) load_config();
   }
-  read_nodes(each_node);
+  read_nodes();
   read_pods();
   try {
     read_live_use();
@@ -130,31 +124,29 @@ void Snapshot::read_everything(const std::function<void(JsonView)>& each_node) {
   }
 }
 
-void Snapshot::enqueue(const std::function<bool(const Unplaced&)>& wanted) {
-  PodGroupSync groups(cluster);
-  std::set<std::string> asked;
-  for (const Unplaced& each : unplaced) {
-    if (!each.problem.empty() || each.scheduler != scheduler_name() || !wanted(each)) continue;
-    const Ties& ties = each.pod.request.ties;
-    if (!ties.gang.empty() && ties.minimum == Ties::kFromPodGroup &&
-        asked.insert(ties.gang).second) {
-      try {
-        const Document group =
-            remote.get(api_path("/apis/scheduling.x-k8s.io/v1alpha1", each.pod.ref.space,
-                                "podgroups", ties.gang.substr(ties.gang.find('/') + 1)));
-        if (group) groups.changed(group.root());
-      } catch (const Forbidden& error) {
-        notes.push_back(fmt::format("a PodGroup is taken to be missing: {}", error.what()));
-      }
-    }
-    const auto engine = cluster.engine();
-    engine->enqueue(each.pod, true, clock_now());
+void Snapshot::enqueue(Pod pod) {
+  const Gang& gang = pod.gang;
+  if (!gang.name.empty() && gang.minimum == Gang::kFromGroup &&
+      groups_read_.insert(gang.name).second) {
     try {
-      const Allocation claim = read_allocation(each.claim);
-      if (claim.pod_uid == each.pod.ref.uid) engine->restore_claim(claim, clock_now());
-    } catch (const InputError&) {  // it has none
+      const Document group =
+          remote.get(api_path("/apis/scheduling.x-k8s.io/v1alpha1", pod.ref.ns, "podgroups",
+                              gang.name.substr(gang.name.find('/') + 1)));
+      if (group) PodGroupSync(cluster).changed(group.root());
+    } catch (const Forbidden& error) {
+      notes.push_back(fmt::format("a PodGroup is taken to be missing: {}", error.what()));
     }
   }
+  cluster.tell(event::PodPending{.pod = std::move(pod), .waits = true});
+}
+
+void Snapshot::fill_queue() {
+  for (const Unplaced& each : unplaced) {
+    if (!each.pod.problem.empty() ||
+        (each.scheduler == scheduler_name() && each.other_gate.empty()))
+      enqueue(each.pod);
+  }
+  cluster.engine()->allocate_only(clock_now());
 }
 
 }  // namespace cellshare

@@ -4,8 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "scheduler/extender/overview.hpp"
 #include "scheduler/inspect/installation.hpp"
+#include "scheduler/report/overview.hpp"
+#include "scheduler/server/cluster.hpp"
 #include "scheduler/usage/usage_reader.hpp"
 
 namespace cellshare {
@@ -13,16 +14,15 @@ namespace cellshare {
 struct InspectOptions {
   std::string kubeconfig;
   std::string context;
-  std::string space;  // empty unless given
+  std::string ns;  // empty unless given
   std::string config;
   PrometheusAccess prometheus;
 };
 
 // A pod without a node that asks for GPUs, or names our scheduler.
 struct Unplaced {
-  PendingPod pod;
-  std::string problem;     // if its request is invalid
-  std::string claim;       // the room that is being cleared for it
+  Pod pod;
+  std::string other_gate;  // the first that is not ours
   std::string scheduler;   // that it names
   std::string last_error;  // if its scheduler failed, rather than refused it
 };
@@ -40,15 +40,15 @@ class Snapshot {
   void read_pods();
   void read_live_use();
   // All of them, going on with a note where only the chart or Prometheus is out of reach.
-  void read_everything(const std::function<void(JsonView)>& each_node = {});
+  void read_everything();
 
-  // Puts the waiting pods that pass the test in the engine's queue.
-  void enqueue(const std::function<bool(const Unplaced&)>& wanted);
+  // Gives the engine the pods that wait for our scheduler, and has it hand out the free room.
+  void fill_queue();
+  // Gives it one more, as if kube-scheduler had refused it.
+  void enqueue(Pod pod);
 
   // The one given, else the context's.
-  const std::string& space() const {
-    return options.space.empty() ? remote.space() : options.space;
-  }
+  const std::string& ns() const { return options.ns.empty() ? remote.ns() : options.ns; }
   std::string scheduler_name() const;
   Feed feed() const {
     return !usage ? Feed::kOff : usage->failure.empty() ? Feed::kUp : Feed::kDown;
@@ -64,6 +64,9 @@ class Snapshot {
   std::vector<Unplaced> unplaced;
   std::optional<UsageReport> usage;
   std::vector<std::string> notes;  // what could not be read
+
+ private:
+  std::set<std::string> groups_read_;
 };
 
 // The given file, else the chart's, as name and text.

@@ -1,159 +1,25 @@
 #include "scheduler/inspect/status.hpp"
 
-#include <fmt/format.h>
-
 namespace cellshare {
-namespace {
-
-using Ink = Screen::Ink;
-
-void draw_bar(Screen& screen, std::int64_t part, std::int64_t whole, Ink ink) {
-  constexpr int kWidth = 10;
-  // Neither empty nor full unless it is.
-  const auto filled = part <= 0       ? 0
-                      : part >= whole ? kWidth
-                                      : std::clamp<std::int64_t>(
-                                            (part * kWidth + whole / 2) / whole, 1, kWidth - 1);
-  for (int cell = 0; cell < kWidth; ++cell)
-    screen.add(cell < filled ? "█" : "░", cell < filled ? ink : Ink::kFaint);
-}
-
-void draw_gpu(Screen& screen, const GpuDevice& device, const GpuView& gpu, Feed feed) {
-  screen.add("  share ", Ink::kFaint);
-  draw_bar(screen, gpu.booked.share, kWholeGpu, Ink::kGreen);
-  screen.add(fmt::format(" {:<5}", format_milli(gpu.booked.share))).add(" memory ", Ink::kFaint);
-  draw_bar(screen, device.memory_bytes > 0 ? gpu.booked.bytes : 0, device.memory_bytes, Ink::kCyan);
-  screen.add(fmt::format(
-      " {:<15}", device.memory_bytes == 0
-                     ? "unknown"
-                     : format_bytes(gpu.booked.bytes) + '/' + format_bytes(device.memory_bytes)));
-  if (feed == Feed::kUp) {
-    const auto& use = gpu.sample.utilization;
-    screen.add(" use ", Ink::kFaint);
-    draw_bar(screen, use.value_or(0), kWholeGpu, gpu.hot ? Ink::kRed : Ink::kYellow);
-    screen.add(use ? fmt::format(" {:>3}%", (*use + 5) / 10) : "    ?");
-  }
-  screen.line(device.mig        ? " MIG"
-              : !device.healthy ? " unhealthy"
-              : gpu.hot         ? " hot"
-                                : "",
-              Ink::kRed);
-}
-
-// Draws the nodes, which are in cell order, as a tree.
-class StatusTree {
- public:
-  StatusTree(const Overview& overview, Screen& screen) : feed_(overview.feed), screen_(screen) {
-    for (const NodeView& node : overview.nodes) {
-      for (const GpuSpec& gpu : node.spec->gpus)
-        label_end_ = std::max(label_end_, label_start(node) + label_of(gpu.device).size());
-    }
-    draw_level(overview.nodes, 0, "");
-  }
-
- private:
-  static const EnclosingCell* cell_at(const NodeView& node, std::size_t depth) {
-    return depth + 1 < node.spec->cells.size() ? &node.spec->cells[depth] : nullptr;
-  }
-
-  static std::string label_of(const GpuDevice& gpu) {
-    return fmt::format("GPU {} {}", gpu.index, gpu.model);
-  }
-  static std::size_t label_start(const NodeView& node) {
-    return 4 * std::max<std::size_t>(node.spec->cells.size(), 1);
-  }
-
-  // Starts a line, and returns the indent of what hangs from it.
-  std::string branch(const std::string& indent, bool last, bool root = false) {
-    if (root) return "";
-    screen_.add(indent + (last ? "└── " : "├── "), Ink::kFaint);
-    return indent + (last ? "    " : "│   ");
-  }
-
-  void draw_level(std::span<const NodeView> nodes, std::size_t depth, const std::string& indent) {
-    while (!nodes.empty()) {
-      const EnclosingCell* cell = cell_at(nodes.front(), depth);
-      std::size_t count = 1;
-      while (cell != nullptr && count < nodes.size() && cell_at(nodes[count], depth) != nullptr &&
-             *cell_at(nodes[count], depth) == *cell) {
-        ++count;
-      }
-      const std::string inner = branch(indent, count == nodes.size(), depth == 0);
-      if (cell == nullptr) {
-        draw_node(nodes.front(), inner);
-      } else {
-        screen_.add(cell->id, Ink::kBold).line(fmt::format(" ({})", cell->type));
-        draw_level(nodes.first(count), depth + 1, inner);
-      }
-      nodes = nodes.subspan(count);
-    }
-  }
-
-  void draw_node(const NodeView& node, const std::string& indent) {
-    screen_.add(node.spec->name, Ink::kBold);
-    screen_.line(
-        node.closed ? fmt::format("  takes no GPU pod: {}", describe_refusal(*node.closed)) : "",
-        Ink::kRed);
-    for (const std::string& warning : node.spec->warnings)
-      screen_.add(indent, Ink::kFaint).line("! " + warning, Ink::kYellow);
-    for (std::size_t position = 0; position < node.gpus.size(); ++position) {
-      const GpuDevice& device = node.spec->gpus[position].device;
-      const std::string inner = branch(indent, position + 1 == node.gpus.size());
-      screen_.add(fmt::format("{:<{}}", label_of(device), label_end_ - label_start(node)));
-      draw_gpu(screen_, device, node.gpus[position], feed_);
-      for (const Tenant& pod : node.gpus[position].tenants) {
-        screen_.add(inner + "  ", Ink::kFaint);
-        draw_bar(screen_, pod.booked.share, kWholeGpu, Ink::kGreen);
-        screen_.line(fmt::format(" {:<5} {:<8} {}/{}{}", format_milli(pod.booked.share),
-                                 pod.booked.bytes > 0 ? format_bytes(pod.booked.bytes) : "",
-                                 pod.space, pod.name,
-                                 pod.state == "bound" ? "" : " (room kept for it)"));
-      }
-    }
-  }
-
-  Feed feed_;
-  Screen& screen_;
-  std::size_t label_end_ = 0;  // the column where the bars begin
-};
-
-}  // namespace
 
 Overview take_status(Snapshot& snapshot) {
-  snapshot.enqueue([](const Unplaced& /*pod*/) { return true; });
-  const std::string& space = snapshot.options.space;
-  Overview overview = take_overview(snapshot.cluster, {.space = space}, snapshot.feed());
+  snapshot.fill_queue();
+  const std::string& ns = snapshot.options.ns;
+  Overview overview = take_overview(snapshot.cluster.shared, {.ns = ns}, snapshot.feed());
   for (const Unplaced& each : snapshot.unplaced) {
-    if (!each.problem.empty() || each.scheduler == snapshot.scheduler_name()) continue;
+    if (!each.pod.problem.empty() ||
+        (each.scheduler == snapshot.scheduler_name() && each.other_gate.empty()))
+      continue;
     ++overview.totals.waiting;
-    if (!space.empty() && each.pod.ref.space != space) continue;
+    if (!ns.empty() && each.pod.ref.ns != ns) continue;
     ++overview.matching_waiting;
     overview.waiting.push_back(view_waiting(each.pod));
     overview.waiting.back().reasons = {
-        {"other_scheduler", "it names the scheduler " + each.scheduler}};
+        each.other_gate.empty()
+            ? WaitReason{"other_scheduler", "it names the scheduler " + each.scheduler}
+            : WaitReason{"other_gate", "it is behind the gate " + each.other_gate}};
   }
   return overview;
-}
-
-void draw_status(const Overview& overview, Screen& screen) {
-  const StatusTree tree(overview, screen);
-  const Overview::Totals& totals = overview.totals;
-  if (totals.nodes == 0) {
-    screen.line("No node has GPUs that cellshare manages; `cellshare doctor` says why.");
-  } else {
-    screen.line(fmt::format("{}, {}: {} booked by {}", counted(totals.nodes, "node"),
-                            counted(totals.gpus, "GPU"), format_milli(totals.booked_share),
-                            counted(totals.pods, "pod")));
-  }
-  if (overview.waiting.empty()) return;
-  screen.line();
-  screen.line(fmt::format("{} waiting, in order:", counted(std::ssize(overview.waiting), "pod")),
-              Ink::kBold);
-  for (const auto& [pod, request, reasons] : overview.waiting) {
-    screen.add(fmt::format("  {}/{}", pod.ref.space, pod.ref.name), Ink::kYellow);
-    screen.line(fmt::format("  {}{}", request, pod.gated ? " (gated)" : ""));
-    for (const WaitReason& reason : reasons) screen.line("    " + reason.text);
-  }
 }
 
 }  // namespace cellshare

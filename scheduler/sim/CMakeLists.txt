@@ -1,1 +1,1 @@
-cellshare_library(sim USES core PRIVATE nlohmann_json::nlohmann_json)
+cellshare_library(sim UNITY PRIVATE nlohmann_json::nlohmann_json)

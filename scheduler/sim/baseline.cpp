@@ -2,7 +2,7 @@
 
 namespace cellshare::sim {
 
-std::optional<Spot> Baseline::place(const TracePod& pod, std::int64_t /*now*/) {
+std::optional<Spot> Baseline::place(const TracePod& pod) {
   std::optional<std::size_t> best;
   int highest = -1;
   for (std::size_t node = 0; node < machines_.size(); ++node) {
@@ -19,10 +19,9 @@ std::optional<Spot> Baseline::place(const TracePod& pod, std::int64_t /*now*/) {
   return spot;
 }
 
-void Baseline::remove(const TracePod& pod, const std::optional<Spot>& spot, std::int64_t /*now*/) {
-  if (!spot) return;
-  machines_[spot->node].remove(pod.request, spot->gpus);
-  node_changed(spot->node);
+void Baseline::remove(const TracePod& pod, const Spot& spot) {
+  machines_[spot.node].remove(pod.request, spot.gpus);
+  node_changed(spot.node);
 }
 
 }  // namespace cellshare::sim

@@ -11,8 +11,8 @@ class Baseline : public Packer {
  public:
   explicit Baseline(std::span<const TraceNode> nodes) : machines_(nodes.begin(), nodes.end()) {}
 
-  std::optional<Spot> place(const TracePod& pod, std::int64_t now) override;
-  void remove(const TracePod& pod, const std::optional<Spot>& spot, std::int64_t now) override;
+  std::optional<Spot> place(const TracePod& pod) override;
+  void remove(const TracePod& pod, const Spot& spot) override;
 
  protected:
   const std::vector<Machine>& machines() const { return machines_; }

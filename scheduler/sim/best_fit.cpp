@@ -20,14 +20,14 @@ class BestFit : public Baseline {
   int score(std::size_t node, const Request& request) override {
     const Machine& machine = machines()[node];
     const std::int64_t cpu_left = machine.free_host().cpu_milli - request.host.cpu_milli;
-    const std::int64_t share_left = machine.free_share() - request.gpu.count * request.gpu.share;
+    const std::int64_t share_left = machine.free_share() - request.total_share();
     const std::int64_t whole = 2 * most_cpu_ * most_share_;
     return static_cast<int>(100 * (whole - cpu_left * most_share_ - share_left * most_cpu_) /
                             whole);
   }
 
   std::vector<int> pick_gpus(std::size_t node, const Request& request) override {
-    return machines()[node].fullest_gpus(request.gpu);
+    return machines()[node].fullest_gpus(demand_of(request));
   }
 
   std::int64_t most_cpu_ = 1;

@@ -14,7 +14,8 @@ constexpr std::size_t kTypicalPercent = 95;
 
 struct TypicalShape {
   std::int64_t cpu_milli = 0;
-  GpuRequest gpu;
+  Demand gpu;
+  std::vector<std::string> models;
   std::size_t pods = 0;
 };
 
@@ -22,13 +23,13 @@ struct TypicalShape {
 std::vector<TypicalShape> typical_shapes(std::span<const TracePod> workload) {
   std::map<std::tuple<std::int64_t, int, int, std::vector<std::string>>, std::size_t> counts;
   for (const TracePod& pod : workload) {
-    const GpuRequest& gpu = pod.request.gpu;
-    ++counts[{pod.request.host.cpu_milli, gpu.count, gpu.share, gpu.models}];
+    const Demand& gpu = demand_of(pod.request);
+    ++counts[{pod.request.host.cpu_milli, gpu.count, gpu.share, pod.request.models}];
   }
   std::vector<TypicalShape> shapes;
   for (const auto& [shape, pods] : counts) {
     const auto& [cpu_milli, count, share, models] = shape;
-    shapes.push_back({cpu_milli, {.count = count, .share = share, .models = models}, pods});
+    shapes.push_back({cpu_milli, {.count = count, .share = share}, models, pods});
   }
   std::ranges::stable_sort(shapes, std::greater(), &TypicalShape::pods);
   std::size_t kept = 0;
@@ -41,7 +42,7 @@ std::vector<TypicalShape> typical_shapes(std::span<const TracePod> workload) {
 
 int unusable_share(const Machine& machine, const TypicalShape& shape) {
   if (shape.gpu.count == 0 || shape.cpu_milli > machine.free_host().cpu_milli ||
-      !machine.has_model_for(shape.gpu)) {
+      !machine.has_model_among(shape.models)) {
     return machine.free_share();
   }
   int roomy_gpus = 0;
@@ -63,11 +64,11 @@ class Fgd : public Baseline {
     for (const Machine& machine : machines()) state_of_node_.push_back(enter_state(machine));
   }
 
-  std::optional<Spot> place(const TracePod& pod, std::int64_t now) override {
-    const GpuRequest& gpu = pod.request.gpu;
+  std::optional<Spot> place(const TracePod& pod) override {
+    const Demand& gpu = demand_of(pod.request);
     const RequestKey key{pod.request.host.cpu_milli, gpu.count, gpu.share, gpu.memory_bytes};
     request_number_ = request_numbers_.try_emplace(key, request_numbers_.size()).first->second;
-    return Baseline::place(pod, now);
+    return Baseline::place(pod);
   }
 
  private:
@@ -108,12 +109,12 @@ class Fgd : public Baseline {
       const int squashed = static_cast<int>(100 / (1 + std::exp(-decrease / kWholeGpu)));
       if (squashed > best.score) best = {squashed, gpus};
     };
-    if (request.gpu.count != 1 || request.gpu.share == kWholeGpu) {
-      consider(machine.fullest_gpus(request.gpu));
+    if (demand_of(request).count != 1 || demand_of(request).share == kWholeGpu) {
+      consider(machine.fullest_gpus(demand_of(request)));
       return best;
     }
     for (int gpu = 0; gpu < std::ssize(machine.gpus()); ++gpu) {
-      if (machine.takes(gpu, request.gpu)) consider({gpu});
+      if (machine.takes(gpu, demand_of(request))) consider({gpu});
     }
     return best;
   }

@@ -13,10 +13,6 @@ struct FreeGpu {
   auto operator<=>(const FreeGpu&) const = default;
 };
 
-inline bool host_fits(const Resources& wanted, const Resources& free) {
-  return wanted.cpu_milli <= free.cpu_milli && wanted.memory_bytes <= free.memory_bytes;
-}
-
 // What is free on one node, kept apart from the engine's ledger so that baselines owe it nothing.
 class Machine {
  public:
@@ -28,11 +24,11 @@ class Machine {
   const std::vector<FreeGpu>& gpus() const { return gpus_; }
   int free_share() const { return free_share_; }
 
-  bool has_model_for(const GpuRequest& wanted) const;
-  bool takes(int gpu, const GpuRequest& wanted) const;
+  bool has_model_among(const std::vector<std::string>& models) const;
+  bool takes(int gpu, const Demand& wanted) const;
   bool fits(const Request& request) const;
   // The fullest GPUs that take the request, which must fit; of equal ones, the first.
-  std::vector<int> fullest_gpus(const GpuRequest& wanted) const;
+  std::vector<int> fullest_gpus(const Demand& wanted) const;
 
   void add(const Request& request, std::span<const int> gpus) { book(request, gpus, 1); }
   void remove(const Request& request, std::span<const int> gpus) { book(request, gpus, -1); }

@@ -4,11 +4,13 @@
 #include <limits>
 #include <queue>
 
+#include "scheduler/sim/engine_replay.hpp"
 #include "scheduler/sim/machine.hpp"
 
 namespace cellshare::sim {
 namespace {
 
+// For a baseline: the oldest waiting pods are tried first, and one that can't fit blocks nobody.
 class Timeline {
  public:
   Timeline(Packer& packer, std::span<const TraceNode> nodes, std::span<const TracePod> pods)
@@ -34,11 +36,11 @@ class Timeline {
 
   bool start(std::size_t number) {
     const TracePod& pod = pods_[number];
-    const auto& spot = outcome_.spots[number] = packer_.place(pod, now_.time);
+    auto& spot = outcome_.spots[number] = packer_.place(pod);
     if (!spot) return false;
     machines_[spot->node].add(pod.request, spot->gpus);
     now_.allocated_milli += pod.gpu_milli();
-    outcome_.waits.push_back(now_.time - pod.created);
+    spot->start = now_.time;
     if (pod.deleted) endings_.emplace(now_.time + *pod.deleted - pod.created, number);
     return true;
   }
@@ -47,7 +49,7 @@ class Timeline {
   std::size_t end(std::size_t number) {
     const TracePod& pod = pods_[number];
     const auto& spot = outcome_.spots[number];
-    packer_.remove(pod, spot, now_.time);
+    packer_.remove(pod, *spot);
     machines_[spot->node].remove(pod.request, spot->gpus);
     now_.allocated_milli -= pod.gpu_milli();
     now_.asked_milli -= pod.gpu_milli();
@@ -88,18 +90,12 @@ class Timeline {
   Outcome outcome_;
 };
 
-}  // namespace
-
-Outcome replay(Packer& packer, std::span<const TracePod> pods, const Progress& progress) {
+Outcome replay_once(Packer& packer, std::span<const TracePod> pods, const Progress& progress) {
   Outcome outcome;
   Moment now;
   for (const TracePod& pod : pods) {
     now.asked_milli += pod.gpu_milli();
-    if (outcome.spots.emplace_back(packer.place(pod, now.time))) {
-      now.allocated_milli += pod.gpu_milli();
-    } else {
-      packer.remove(pod, std::nullopt, now.time);
-    }
+    if (outcome.spots.emplace_back(packer.place(pod))) now.allocated_milli += pod.gpu_milli();
     outcome.history.push_back(now);
     progress(outcome.spots.size());
   }
@@ -114,6 +110,37 @@ Outcome replay_with_departures(Packer& packer, std::span<const TraceNode> nodes,
     progress(pod + 1);
   }
   return timeline.finish();
+}
+
+}  // namespace
+
+std::vector<std::string> policy_names() {
+  std::vector<std::string> names(kPolicyNames.begin(), kPolicyNames.end());
+  names.insert(names.end(), {"best-fit", "fgd"});
+  return names;
+}
+
+std::optional<std::string> parse_policy_name(std::string_view typed) {
+  const auto key = [](std::string_view name) { return replaced(lower(name), "-", ""); };
+  for (const std::string& name : policy_names()) {
+    if (key(name) == key(typed)) return name;
+  }
+  return std::nullopt;
+}
+
+Outcome replay(const std::string& policy, std::span<const TraceNode> nodes,
+               std::span<const TracePod> pods, std::span<const TracePod> workload, Times times,
+               const Progress& progress) {
+  Outcome outcome;
+  if (const auto ours = parse_policy(policy)) {
+    outcome = replay_on_engine(*ours, nodes, pods, times, progress);
+  } else {
+    const auto packer = policy == "fgd" ? make_fgd(nodes, workload) : make_best_fit(nodes);
+    outcome = times == Times::kUsed ? replay_with_departures(*packer, nodes, pods, progress)
+                                    : replay_once(*packer, pods, progress);
+  }
+  outcome.policy = policy;
+  return outcome;
 }
 
 }  // namespace cellshare::sim

@@ -17,18 +17,21 @@ struct Outcome {
   std::string policy;
   std::vector<std::optional<Spot>> spots;  // by pod
   std::vector<Moment> history;
-  std::vector<std::int64_t> waits;  // with departures: seconds, for each pod that was placed
 };
 
 // Told how many pods have been offered.
 using Progress = std::function<void(std::size_t)>;
 
-// Offers each pod once. None leaves, and one that fits nowhere is dropped.
-Outcome replay(Packer& packer, std::span<const TracePod> pods, const Progress& progress);
+// The server's policies, then the baselines.
+std::vector<std::string> policy_names();
+// The name as policy_names() spells it.
+std::optional<std::string> parse_policy_name(std::string_view typed);
 
-// Pods, sorted by creation, wait until they fit and then run for as long as they lived in the
-// trace. When room appears the oldest are tried first, and one that still can't fit blocks nobody.
-Outcome replay_with_departures(Packer& packer, std::span<const TraceNode> nodes,
-                               std::span<const TracePod> pods, const Progress& progress);
+// Without times, it offers each pod once. None leaves, and one that fits nowhere is dropped.
+// With times, pods are sorted by creation, wait until they are placed, and then run for as long as
+// they lived in the trace. Only FGD looks at `workload`.
+Outcome replay(const std::string& policy, std::span<const TraceNode> nodes,
+               std::span<const TracePod> pods, std::span<const TracePod> workload, Times times,
+               const Progress& progress);
 
 }  // namespace cellshare::sim

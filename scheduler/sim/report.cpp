@@ -28,7 +28,12 @@ std::optional<double> allocation_at_full_load(const Outcome& outcome, std::int64
   return percent_of(full->allocated_milli, capacity);
 }
 
-std::vector<Figure> waiting_figures(std::vector<std::int64_t> waits) {
+std::vector<Figure> waiting_figures(const Comparison& comparison, const Outcome& outcome) {
+  std::vector<std::int64_t> waits;
+  for (std::size_t pod = 0; pod < comparison.pods.size(); ++pod) {
+    if (const auto& spot = outcome.spots[pod])
+      waits.push_back(spot->start - comparison.pods[pod].created);
+  }
   std::ranges::sort(waits);
   // By nearest rank, so that each is some pod's wait.
   const auto percentile = [&](std::size_t percent) -> std::optional<double> {
@@ -64,7 +69,7 @@ std::vector<Figure> figures_of(const Comparison& comparison, const Outcome& outc
                               {"neverPlaced", "Never placed", others},
                               {"peakAllocatedPercent", "Peak allocated",
                                percent_of(peak.allocated_milli, capacity), 3, "%"}};
-  for (const Figure& figure : waiting_figures(outcome.waits)) figures.push_back(figure);
+  for (const Figure& figure : waiting_figures(comparison, outcome)) figures.push_back(figure);
   return figures;
 }
 
@@ -134,13 +139,16 @@ std::string write_json(const Comparison& comparison) {
 }
 
 std::string write_placements(const Comparison& comparison, const Outcome& outcome) {
-  std::string text = "pod,node,gpus\n";
+  const bool timed = comparison.times == Times::kUsed;
+  std::string text = timed ? "pod,node,gpus,start\n" : "pod,node,gpus\n";
   for (std::size_t pod = 0; pod < comparison.pods.size(); ++pod) {
     const auto& spot = outcome.spots[pod];
     text += csv_cell(comparison.pods[pod].name);
-    text += spot ? fmt::format(",{},{}\n", csv_cell(comparison.nodes[spot->node].name),
+    text += spot ? fmt::format(",{},{}", csv_cell(comparison.nodes[spot->node].name),
                                fmt::join(spot->gpus, "|"))
-                 : ",,\n";
+                 : ",,";
+    if (timed) text += ',' + (spot ? std::to_string(spot->start) : "");
+    text += '\n';
   }
   return text;
 }

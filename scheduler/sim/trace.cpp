@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 #include <unordered_map>
 
 #include "annotations/inventory.hpp"
@@ -56,23 +57,22 @@ std::int64_t gpu_bytes_of(const CsvReader& row) {
   return row.number_or("gpu_memory_mib", kMostGpuBytes / kMiB, 0) * kMiB;
 }
 
-GpuRequest gpu_request_of(const CsvReader& row) {
-  GpuRequest gpu{.count = static_cast<int>(row.number("num_gpu", kMostGpusPerNode))};
-  if (gpu.count == 0) {
+Request request_of(const CsvReader& row) {
+  Request request{.host = host_of(row)};
+  const auto count = static_cast<int>(row.number("num_gpu", kMostGpusPerNode));
+  if (count == 0) {
     row.number_or("gpu_milli", kWholeGpu, 0);  // unused, but nonsense here means a damaged row
-    return gpu;
+    return request;
   }
-  gpu.share = static_cast<int>(row.number("gpu_milli", kWholeGpu));
-  if (gpu.count > 1 && gpu.share != kWholeGpu) {
-    row.reject_cell("gpu_milli", "a pod with several GPUs takes them whole; write 1000");
-  }
-  gpu.memory_bytes = gpu_bytes_of(row);
+  request.demands = {{.count = count,
+                      .share = static_cast<int>(row.number("gpu_milli", kWholeGpu)),
+                      .memory_bytes = gpu_bytes_of(row)}};
   if (row.text("gpu_spec").find_first_of(",;") != std::string_view::npos)
     row.reject_cell("gpu_spec", "join the models with |, as in T4|V100");
-  for (const auto model : tokens(row.text("gpu_spec"), "|")) gpu.models.push_back(model_key(model));
-  std::ranges::sort(gpu.models);
-  gpu.models.erase(std::unique(gpu.models.begin(), gpu.models.end()), gpu.models.end());
-  return gpu;
+  std::set<std::string> models;
+  for (const auto model : tokens(row.text("gpu_spec"), "|")) models.insert(model_key(model));
+  request.models.assign(models.begin(), models.end());
+  return request;
 }
 
 void read_times(const CsvReader& row, TracePod& pod) {
@@ -114,7 +114,7 @@ std::vector<TracePod> read_pods(std::string_view text, const std::string& file, 
   std::vector<TracePod> pods;
   while (row.next()) {
     TracePod pod{.name = names.take(row),
-                 .request = {.gpu = gpu_request_of(row), .host = host_of(row)},
+                 .request = request_of(row),
                  .models = std::string(row.text("gpu_spec"))};
     if (times == Times::kUsed) read_times(row, pod);
     pods.push_back(std::move(pod));
@@ -127,7 +127,7 @@ std::string write_pods(std::span<const TracePod> pods, Times times) {
   std::string text = "name,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec,gpu_memory_mib";
   text += times == Times::kUsed ? ",creation_time,deletion_time\n" : "\n";
   for (const TracePod& pod : pods) {
-    const GpuRequest& gpu = pod.request.gpu;
+    const Demand& gpu = demand_of(pod.request);
     text += fmt::format("{},{},{},{},{},{},{}", csv_cell(pod.name), pod.request.host.cpu_milli,
                         pod.request.host.memory_bytes / kMiB, gpu.count, gpu.share,
                         csv_cell(pod.models),

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "scheduler/core/request.hpp"
+#include "scheduler/model/request.hpp"
 
 // The node and pod lists of a trace, in the columns of Alibaba's 2023 GPU trace.
 namespace cellshare::sim {
@@ -31,8 +31,14 @@ struct TracePod {
   std::int64_t created = 0;
   std::optional<std::int64_t> deleted;  // absent for a pod that never leaves
 
-  int gpu_milli() const { return request.gpu.count * request.gpu.share; }
+  int gpu_milli() const { return request.total_share(); }
 };
+
+// A trace's pod has at most one; its count is 0 without.
+inline const Demand& demand_of(const Request& request) {
+  static const Demand kNone{.count = 0};
+  return request.wants_gpus() ? request.demands.front() : kNone;
+}
 
 enum class Times { kIgnored, kUsed };
 

@@ -1,1 +1,1 @@
-cellshare_library(usage USES core http)
+cellshare_library(usage UNITY)

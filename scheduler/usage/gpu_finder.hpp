@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/json.hpp"
-#include "scheduler/core/node_spec.hpp"
-#include "scheduler/core/settings.hpp"
+#include "config/settings.hpp"
+#include "scheduler/model/node_spec.hpp"
 
 namespace cellshare {
 

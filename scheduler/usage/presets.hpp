@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "scheduler/core/settings.hpp"
+#include "config/settings.hpp"
 
 namespace cellshare {
 

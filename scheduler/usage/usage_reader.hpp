@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "scheduler/core/ledger.hpp"
+#include "scheduler/state/ledger.hpp"
 #include "scheduler/usage/gpu_finder.hpp"
 #include "scheduler/usage/prometheus.hpp"
 #include "scheduler/usage/window.hpp"

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "scheduler/core/live_use.hpp"
+#include "scheduler/state/live_use.hpp"
 
 namespace cellshare {
 

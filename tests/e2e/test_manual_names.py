@@ -114,14 +114,14 @@ def test_the_reference_has_each_key_and_the_manual_no_other():
 def test_the_reference_has_each_metric_and_no_other():
     listed = first_column(section("docs/reference.md", "Metrics"))
     assert {name.partition("{")[0] for name in listed} == in_source(
-        r'"cellshare_(\w+)"', "scheduler/extender/*.cpp")
+        r'"cellshare_(\w+)"', "scheduler/server/*.cpp")
 
 
 def test_troubleshooting_has_each_reason_for_a_refusal():
     reasons = section("docs/troubleshooting.md", "A pod is Pending").split("| Other symptom")[0]
-    assert first_column(reasons) == in_source(r'\{"(\w+)",', "scheduler/core/refusal.cpp")
+    assert first_column(reasons) == in_source(r'\{"(\w+)",', "scheduler/model/reason.cpp")
 
 
 def test_each_link_that_doctor_checks_is_listed():
     assert first_column(section("docs/inspect.md", "doctor")) == in_source(
-        r'exam\.check\("(\w+)"', "scheduler/inspect/doctor.cpp")
+        r'exam\.check\("(\w+)"', "scheduler/doctor/doctor.cpp")

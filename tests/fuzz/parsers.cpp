@@ -19,10 +19,10 @@
 #include "config/generate.hpp"
 #include "node/agent/gpus/cgroup.hpp"
 #include "platform/kube/kubeconfig.hpp"
-#include "scheduler/extender/admission.hpp"
-#include "scheduler/extender/node_reader.hpp"
-#include "scheduler/extender/pod_reader.hpp"
 #include "scheduler/inspect/manifest.hpp"
+#include "scheduler/kubernetes/node_reader.hpp"
+#include "scheduler/kubernetes/pod_reader.hpp"
+#include "scheduler/server/admission/admission.hpp"
 #include "scheduler/sim/trace.hpp"
 #include "topology/matrix_reader.hpp"
 
@@ -103,9 +103,13 @@ void fuzz_allocation(std::string_view text) {
 void fuzz_pod(std::string_view text) {
   JsonParser parser;
   const JsonView pod = parser.parse(text);
-  accepts([&] { read_pending_pod(pod); });
+  require(accepts([&] {
+            shape_of(read_pod(pod));
+            ending_of(pod);
+          }),
+          "a pod was refused, not given a problem");
   // It is called for every bound pod, and so must refuse none.
-  require(accepts([&] { request_behind(pod, read_bound_pod(pod).booking); }),
+  require(accepts([&] { request_behind(pod, read_bound_pod(pod).event.booking); }),
           "a bound pod was refused");
 }
 

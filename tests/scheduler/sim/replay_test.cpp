@@ -15,11 +15,7 @@ Comparison replayed(const std::string& policy, const std::string& node_rows,
                     pod_rows,
                 "pods", times),
       times};
-  const auto packer = make_packer(policy, run.nodes, run.pods);
-  const Progress silent = [](std::size_t) {};
-  run.outcomes.push_back(times == Times::kUsed
-                             ? replay_with_departures(*packer, run.nodes, run.pods, silent)
-                             : replay(*packer, run.pods, silent));
+  run.outcomes.push_back(replay(policy, run.nodes, run.pods, run.pods, times, [](std::size_t) {}));
   return run;
 }
 
@@ -30,7 +26,7 @@ std::string placed_by(const std::string& policy, const std::string& node_rows,
 }
 
 TEST_CASE("every policy places a pod on the only node that takes it, and drops the rest") {
-  for (const std::string& policy : packer_names()) {
+  for (const std::string& policy : policy_names()) {
     CAPTURE(policy);
     CHECK(placed_by(policy, "t4,4000,100,1,T4\nv100,4000,100,2,V100,16000\ncpu,9000,100,0,",
                     "cpu-only,8000,1,0,0\n"
@@ -69,7 +65,7 @@ TEST_CASE("the figure is the allocation when arrivals reach the capacity") {
 }
 
 TEST_CASE("a pod waits for room, and then runs for its own duration") {
-  for (const std::string& policy : packer_names()) {
+  for (const std::string& policy : policy_names()) {
     CAPTURE(policy);
     const Comparison run = replayed(policy, "n,9,9,1,T4",
                                     "first,1,1,1,1000,0,100\n"
@@ -91,7 +87,28 @@ TEST_CASE("pods that end together make room for the oldest waiting pod") {
       replayed("binpack", "n,9,9,1,T4",
                "a,1,1,1,500,0,10\nb,1,1,1,500,0,10\nlarge,1,1,1,1000,1,6\nsmall,1,1,1,500,2,102",
                Times::kUsed);
-  CHECK(run.outcomes.front().waits == std::vector<std::int64_t>{0, 0, 9, 13});
+  CHECK(write_placements(run, run.outcomes.front()) ==
+        "pod,node,gpus,start\na,n,0,0\nb,n,0,0\nlarge,n,0,10\nsmall,n,0,15\n");
+}
+
+TEST_CASE("the server's policies wait behind its reservations, and the baselines don't") {
+  const auto starts = [](const std::string& policy) {
+    const Comparison run = replayed(policy, "n,9,9,1,T4",
+                                    "a,1,1,1,500,0,200\nlarge,1,1,1,1000,1,11\nsmall,1,1,1,500,100,"
+                                    "1100\nnever,1,1,2,1000,101,102",
+                                    Times::kUsed);
+    return replaced(write_placements(run, run.outcomes.front()), "\n", " ");
+  };
+  CHECK_CONTAINS(starts("fragmentation"), "large,n,0,200 small,n,0,210 never,,, ");
+  CHECK_CONTAINS(starts("best-fit"), "large,n,0,1100 small,n,0,100 never,,, ");
+}
+
+TEST_CASE("a pod may take parts of several GPUs") {
+  for (const std::string& policy : policy_names()) {
+    CAPTURE(policy);
+    CHECK(placed_by(policy, "n,9,9,2,T4", "a,1,1,2,500\nb,1,1,2,500\nc,1,1,2,100") ==
+          "pod,node,gpus a,n,0|1 b,n,0|1 c,, ");
+  }
 }
 
 }  // namespace

@@ -33,7 +33,7 @@ TEST_CASE("a pod list reads the same however a spreadsheet saved it") {
     REQUIRE(pods.size() == 1);
     CHECK(pods[0].name == "a");
     CHECK(pods[0].request ==
-          Request{.gpu = {.count = 1, .share = 250}, .host = {4000, 512 * kMiB}});
+          Request{.demands = {{.count = 1, .share = 250}}, .host = {4000, 512 * kMiB}});
   }
 }
 
@@ -45,7 +45,6 @@ TEST_CASE("a bad pod is named by file, line and column") {
       {"b,1,1,1,0.5", "line 4, column gpu_milli: found \"0.5\""},
       {"b,1,1,1,1001",
        "line 4, column gpu_milli: found \"1001\"; write a whole number from 0 to 1000"},
-      {"b,1,1,2,500", "line 4, column gpu_milli: a pod with several GPUs takes them whole"},
       {"Total,1,1,1,500", "line 4, column name: this looks like a row of sums"},
       {"b,1,4Gi,1,500", "line 4, column memory_mib: found \"4Gi\""},
       {"b,1,1", "line 4, column num_gpu: found nothing"},
@@ -81,7 +80,7 @@ TEST_CASE("pods are written as they are read") {
                            "\"a,\"\"1\"\"\",10,20,1,300,V100|Tesla T4|V100,4096,5,\n"
                            "b,1,2,0,0,,,6,7\n";
   const auto pods = pods_in(text, Times::kUsed);
-  CHECK(pods[0].request.gpu.models == std::vector<std::string>{"teslat4", "v100"});
+  CHECK(pods[0].request.models == std::vector<std::string>{"teslat4", "v100"});
   CHECK(write_pods(pods, Times::kUsed) == text);
   CHECK_CONTAINS(rejection([] { pods_in(kPodHeader + ",gpu_spec\na,1,1,1,500,\"T4,V100\""); }),
                  "line 2, column gpu_spec: join the models with |");

@@ -1,7 +1,8 @@
 #include "scheduler/usage/gpu_finder.hpp"
 #include "scheduler/usage/presets.hpp"
 #include "scheduler/usage/window.hpp"
-#include "tests/scheduler/core/bench.hpp"
+#include "tests/scheduler/nodes.hpp"
+#include "tests/support.hpp"
 
 namespace cellshare::testing {
 

@@ -1,0 +1,60 @@
+#include "scheduler/actions/cycle.hpp"
+
+#include <algorithm>
+
+namespace cellshare {
+
+void set_aside_own(Trial& trial, const Unit& unit) {
+  if (unit.job->count(Phase::kVacant, Phase::kReady) == 0) return;
+  for (const PendingPod* member : unit.members)
+    trial.set_aside(trial.ledger().booking(member->pod.ref.uid));
+  for (const Booking* vacancy : unit.job->in(Phase::kVacant, Phase::kVacant))
+    trial.set_aside(vacancy);
+}
+
+void set_aside_later(Trial& trial, const State& state, const Job& job, Phase last) {
+  const bool has_evicted = job.has_evicted();
+  for (const auto& [id, other] : state.keeping()) {
+    if (other->turn > job.turn) {
+      const bool yields = !other->has_evicted() || job.turn.outranks(other->turn);
+      for (const Booking* each : other->in(Phase::kVacant, yields ? last : Phase::kReserved))
+        trial.set_aside(each);
+    } else if (has_evicted && other != &job) {
+      for (const Booking* each : other->in(Phase::kReserved, Phase::kReserved))
+        trial.set_aside(each);
+    }
+  }
+}
+
+void set_aside_reservations(Trial& trial, const State& state) {
+  for (const auto& [id, job] : state.keeping()) {
+    for (const Booking* each : job->in(Phase::kVacant, Phase::kOffered)) trial.set_aside(each);
+  }
+}
+
+std::optional<std::size_t> kind_of(const Unit& unit) {
+  const Job& job = *unit.job;
+  if (!job.bookings.empty() || !job.spared.empty() || !job.outlasting.empty()) return std::nullopt;
+  std::size_t kind = unit.needed;
+  for (const PendingPod* member : unit.members) {
+    if (member->has_rejections) return std::nullopt;
+    kind += member->shape;
+  }
+  return kind;
+}
+
+bool may_search(Cycle& cycle, const Backoff& backoff) {
+  return backoff.epoch != cycle.state.epoch() && cycle.due(backoff.until);
+}
+
+void note_search(Cycle& cycle, Backoff& backoff, bool in_vain, bool timed) {
+  if (!in_vain) backoff.failures = 0;
+  // The longer the queue, the longer the rest, so that the searches reach the end of it.
+  const auto rest = std::chrono::milliseconds(1000 << std::min(backoff.failures, 3));
+  backoff.until = cycle.now + rest + rest * cycle.state.queue_length() / 200;
+  backoff.failures += in_vain ? 1 : 0;
+  backoff.epoch = timed ? 0 : cycle.state.epoch();
+  if (timed) cycle.due(backoff.until);
+}
+
+}  // namespace cellshare

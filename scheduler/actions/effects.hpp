@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "annotations/allocation.hpp"
+#include "scheduler/model/pod.hpp"
+
+namespace cellshare {
+
+// The writes to the cluster that the engine asks for.
+namespace effect {
+
+// Make kube-scheduler try the pod: by lifting our gate, or else by any change to it.
+struct Call {
+  PodRef pod;
+  bool gated = false;
+};
+
+// Tell a gated pod that there is no room for it.
+struct Park {
+  PodRef pod;
+};
+
+// The watch should have shown it by now. Answer with an event.
+struct Reread {
+  PodRef pod;
+};
+
+struct Bind {
+  PodRef pod;
+  std::string version;    // of the pod that was placed
+  Request request;        // likewise
+  Allocation allocation;  // without GPUs for a pod that asks for none
+  std::string cell_ids;
+  std::string group_state;  // empty for a lone pod
+  bool has_copied_results = false;
+  bool has_reserved = false;
+};
+
+// Mark it as a member of a gang that has started.
+struct MarkStarted {
+  PodRef pod;
+};
+
+// Its gang is not whole.
+struct EvictMember {
+  PodRef pod;
+};
+
+// Record the reservations and evict the victims, or none if a budget protects any. Answer with
+// PreemptionEnded.
+struct Preempt {
+  std::string job;
+  std::uint64_t number = 0;
+  std::vector<std::pair<PodRef, Allocation>> reservations;
+  std::vector<PodRef> victims;
+};
+
+// Remove the record of a reservation that has been given up.
+struct Unreserve {
+  PodRef pod;
+};
+
+}  // namespace effect
+
+using Effect =
+    std::variant<effect::Call, effect::Park, effect::Reread, effect::Bind, effect::MarkStarted,
+                 effect::EvictMember, effect::Preempt, effect::Unreserve>;
+using Effects = std::vector<Effect>;
+
+}  // namespace cellshare

@@ -1,1 +1,0 @@
-cellshare_library(core USES annotations)

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "scheduler/inspect/snapshot.hpp"
+#include "scheduler/report/screen.hpp"
+
+namespace cellshare {
+
+struct Finding {
+  enum class Status { kOk, kSkipped, kWarning, kFailed };
+
+  Status status = Status::kOk;
+  std::string detail;
+  std::string fix;
+  std::string link;  // of the chain; set by examine
+};
+
+// Checks each link in turn, and goes on past a broken one wherever it can.
+std::vector<Finding> examine(const InspectOptions& options);
+
+void draw_findings(const std::vector<Finding>& findings, Screen& screen);
+// As JSON.
+std::string write_findings(const std::vector<Finding>& findings);
+bool any_failed(const std::vector<Finding>& findings);
+
+}  // namespace cellshare

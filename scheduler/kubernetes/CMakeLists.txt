@@ -1,0 +1,1 @@
+cellshare_library(kubernetes UNITY PRIVATE nlohmann_json::nlohmann_json)

@@ -1,0 +1,207 @@
+#include "scheduler/kubernetes/node_reader.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/quantity.hpp"
+#include "base/text.hpp"
+#include "scheduler/kubernetes/keys_reader.hpp"
+#include "scheduler/kubernetes/resources_reader.hpp"
+#include "topology/model.hpp"
+
+namespace cellshare {
+namespace {
+
+// GPU Feature Discovery's labels; empty if the node has none.
+std::vector<GpuDevice> labelled_gpus(JsonView labels) {
+  const JsonView stated = labels["nvidia.com/gpu.count"];
+  if (!stated) return {};
+  const auto count = parse_integer(stated.text());
+  if (!count || *count < 0 || *count > kMostGpusPerNode) {
+    reject("the label nvidia.com/gpu.count is {}; it must be from 0 to {}", quote(stated.text()),
+           kMostGpusPerNode);
+  }
+  std::string_view model = labels["nvidia.com/gpu.product"].text();
+  if (model.find("-MIG-") != std::string_view::npos) {
+    reject("its labels describe MIG instances, which are not shared; turn MIG off to share them");
+  }
+  constexpr std::string_view kTimeSliced = "-SHARED";
+  if (model.ends_with(kTimeSliced)) model.remove_suffix(kTimeSliced.size());
+  const auto mib = parse_integer(labels["nvidia.com/gpu.memory"].text()).value_or(0);
+  const std::int64_t bytes = mib > 0 && mib <= kMostGpuBytes / kMiB ? mib * kMiB : 0;
+
+  std::vector<GpuDevice> gpus;
+  gpus.reserve(*count);
+  for (int index = 0; index < *count; ++index) {
+    gpus.push_back({.index = index, .model = std::string(model), .memory_bytes = bytes});
+  }
+  return gpus;
+}
+
+class NodeReader {
+ public:
+  NodeReader(JsonView node, const Config& config)
+      : node_(node),
+        labels_(node["metadata"]["labels"]),
+        annotations_(node["metadata"]["annotations"]),
+        config_(config),
+        spec_{.name = node["metadata"]["name"].string()},
+        cells_(config.cells.gpus_of(spec_.name)) {}
+
+  NodeReading read() {
+    spec_.allocatable = read_resources(node_["status"]["allocatable"]);
+    spec_.cordoned = node_["spec"]["unschedulable"].boolean() == true;
+    spec_.labels = Labels(key_values(labels_));
+    for (const JsonView taint : node_["spec"]["taints"].items())
+      spec_.taints.push_back(
+          {taint["key"].string(), taint["value"].string(), taint["effect"].string()});
+    read_cells();
+    spec_.managed = is_ours();
+    if (!spec_.managed) return {std::move(spec_), std::move(problems_)};
+
+    for (const JsonView entry : node_["status"]["addresses"].items()) {
+      spec_.addresses.push_back(entry["address"].string());
+    }
+    try {
+      describe(devices());
+    } catch (const InputError& error) {
+      spec_.inventory_broken = true;
+      warn(NodeFault::kInventory, fmt::format("it takes no GPU pod: {}", error.what()));
+    }
+    if (!spec_.gpus.empty()) link();
+    return {std::move(spec_), std::move(problems_)};
+  }
+
+ private:
+  void warn(NodeFault fault, std::string cause, std::string fix = "") {
+    Problem problem{std::move(cause), std::move(fix)};
+    spec_.warnings.push_back(problem.message());
+    problems_.emplace(fault, std::move(problem));
+  }
+
+  void read_cells() {
+    const CellTree& tree = config_.cells;
+    for (int cell = cells_.empty() ? Cell::kNone : cells_.front(); cell != Cell::kNone;
+         cell = tree[cell].parent) {
+      if (tree[cell].level > CellLevel::kNode) continue;
+      // With its number, since two roots can have one id.
+      const std::string path =
+          tree[cell].level == CellLevel::kNode ? "" : fmt::format("{} {}", cell, tree.path(cell));
+      spec_.cells.insert(spec_.cells.begin(), {lower(tree[cell].type), path, tree[cell].id});
+    }
+  }
+
+  bool is_ours() {
+    const bool vendor_offers = has_vendor_gpus(node_["status"]["allocatable"]);
+    const bool claimed = !cells_.empty() || lower(labels_[keys::kSharedLabel].text()) == "true";
+    if (claimed && vendor_offers) {
+      warn(NodeFault::kContested, "the vendor's device plugin also offers its GPUs",
+           "turn that plugin off on this node");
+    }
+    // While that plugin restarts, kubelet shows its GPUs in the capacity alone.
+    return claimed || (annotations_[keys::kGpus] && !vendor_offers &&
+                       !has_vendor_gpus(node_["status"]["capacity"]));
+  }
+
+  std::vector<GpuDevice> devices() {
+    auto gpus = reported_gpus(node_);
+    if (!gpus.empty() || annotations_[keys::kGpus]) return gpus;
+    for (int index = 0; index < std::ssize(cells_); ++index) gpus.push_back({.index = index});
+    if (gpus.empty()) {
+      warn(NodeFault::kUndescribed, "nothing says which GPUs it has",
+           fmt::format("annotate it with {}, or add it to the cell file", keys::kGpus));
+    }
+    return gpus;
+  }
+
+  void describe(std::vector<GpuDevice> gpus) {
+    if (!cells_.empty() && cells_.size() != gpus.size()) {
+      warn(NodeFault::kGpuCount,
+           fmt::format("the cell file gives it {} and the node reports {}",
+                       counted(std::ssize(cells_), "GPU"), gpus.size()),
+           "correct the file");
+    }
+    bool model_differs = false;
+    spec_.gpus.reserve(gpus.size());
+    for (GpuDevice& device : gpus) {
+      std::string cell_id = fmt::format("{}/{}", spec_.name, device.index + 1);
+      if (device.index < std::ssize(cells_)) {
+        cell_id = config_.cells.path(cells_[device.index]);
+        const std::string& filed = config_.cells[cells_[device.index]].type;
+        if (device.model.empty()) device.model = filed;
+        if (model_key(filed) != model_key(device.model) && !std::exchange(model_differs, true)) {
+          warn(NodeFault::kGpuModel,
+               fmt::format("GPU {} is {} in the cell file and the node reports {}", device.index,
+                           quote(filed), quote(device.model)),
+               "correct the file");
+        }
+      }
+      const int priority = config_.priority_of(device.model);
+      spec_.gpus.push_back({std::move(device), std::move(cell_id), priority});
+    }
+  }
+
+  // By GPU index; nothing if the node has no usable matrix.
+  std::optional<LinkMatrix> annotated_links(int size) {
+    const Settings& settings = config_.settings;
+    const JsonView annotation = annotations_[settings.topology_annotation];
+    if (!annotation) return std::nullopt;
+    try {
+      LinkMatrix links = read_matrix(annotation.text(), settings.matrix_numbers).links;
+      // It may be larger: the inventory can leave out a GPU that is kept for other use.
+      if (links.size() >= size) return links;
+      reject("it covers {} and the node has {}", counted(links.size(), "GPU"), size);
+    } catch (const InputError& error) {
+      warn(NodeFault::kLinks, fmt::format("its link scores are ignored: {}: {}",
+                                          settings.topology_annotation, error.what()));
+    }
+    return std::nullopt;
+  }
+
+  void link() {
+    std::vector<int> indices;
+    std::vector<int> numa_nodes;
+    for (const GpuSpec& gpu : spec_.gpus) {
+      indices.push_back(gpu.device.index);
+      numa_nodes.push_back(gpu.device.numa_node);
+    }
+    const int size = indices.back() + 1;
+    spec_.links = config_.cells.links_of(spec_.name, size).restricted_to(indices);
+    if (const auto annotated = annotated_links(size)) {
+      const LinkMatrix by_cells = std::exchange(spec_.links, annotated->restricted_to(indices));
+      if (!spec_.links.groupings().empty()) numa_nodes = {-1};  // the matrix has them already
+      for (const auto& grouping : by_cells.groupings()) spec_.links.add_grouping(grouping);
+    }
+    if (std::ranges::min(numa_nodes) >= 0) spec_.links.add_grouping(std::move(numa_nodes));
+  }
+
+  JsonView node_;
+  JsonView labels_;
+  JsonView annotations_;
+  const Config& config_;
+  NodeSpec spec_;
+  std::map<NodeFault, Problem> problems_;
+  std::span<const int> cells_;
+};
+
+}  // namespace
+
+std::vector<GpuDevice> reported_gpus(JsonView node) {
+  const JsonView inventory = node["metadata"]["annotations"][keys::kGpus];
+  if (!inventory) return labelled_gpus(node["metadata"]["labels"]);
+  try {
+    return read_inventory(inventory.text());
+  } catch (const InputError& error) {
+    reject("{}: {}", keys::kGpus, error.what());
+  }
+}
+
+NodeReading examine_node(JsonView node, const Config& config) {
+  return NodeReader(node, config).read();
+}
+
+NodeSpec read_node(JsonView node, const Config& config) {
+  return examine_node(node, config).spec;
+}
+
+}  // namespace cellshare

@@ -1,0 +1,210 @@
+#include "scheduler/kubernetes/pod_reader.hpp"
+
+#include <algorithm>
+
+#include "annotations/keys.hpp"
+#include "base/timestamp.hpp"
+#include "scheduler/kubernetes/constraints_reader.hpp"
+#include "scheduler/kubernetes/dialects/gangs.hpp"
+#include "scheduler/kubernetes/dialects/kubeshare.hpp"
+#include "scheduler/kubernetes/dialects/sharedgpu.hpp"
+#include "scheduler/kubernetes/resources_reader.hpp"
+
+namespace cellshare {
+namespace {
+
+int priority_of(JsonView pod) {
+  return static_cast<int>(pod["spec"]["priority"].integer().value_or(0));
+}
+
+std::string controller_of(JsonView pod) {
+  for (const JsonView owner : pod["metadata"]["ownerReferences"].items()) {
+    if (owner["controller"].boolean() == true) return owner["uid"].string();
+  }
+  return "";
+}
+
+Request read_gpu_request(JsonView pod, const PodKeys& keys) {
+  std::vector<ContainerName> containers;
+  for (const JsonView each : pod["spec"]["initContainers"].items())
+    containers.push_back({each["name"].text(), each["restartPolicy"].text() != "Always"});
+  for (const JsonView each : pod["spec"]["containers"].items())
+    containers.push_back({each["name"].text()});
+  return sharedgpu::read_request(keys, pod["metadata"]["namespace"].text(), containers);
+}
+
+std::optional<Allocation> reservation_of(JsonView pod) {
+  const std::string_view record = pod["metadata"]["annotations"][keys::kReserved].text();
+  if (record.empty()) return std::nullopt;
+  try {
+    Allocation room = read_allocation(record);
+    if (room.pod_uid == pod["metadata"]["uid"].text()) return room;
+  } catch (const InputError&) {  // it is then as good as none
+  }
+  return std::nullopt;
+}
+
+Allocation allocation_on(JsonView pod) {
+  const JsonView metadata = pod["metadata"];
+  const JsonView record = metadata["annotations"][keys::kAllocation];
+  if (record.text().empty()) return {.gpus = kubeshare::read_grants(pod)};
+  try {
+    Allocation allocation = read_allocation(record.text());
+    const bool own =
+        allocation.pod_uid == metadata["uid"].text() && allocation.node == node_of(pod);
+    return own ? std::move(allocation) : Allocation{};
+  } catch (const InputError& error) {
+    if (metadata["annotations"][keys::kUuid].text().empty()) return {};  // it was given no GPU
+    reject("{}: {}", keys::kAllocation, error.what());
+  }
+}
+
+// Only what traits_of keeps of a bound pod.
+Pod read_neighbour(JsonView pod) {
+  Pod read{
+      .constraints = {.ports = read_host_ports(pod), .anti_affinity = read_anti_affinity(pod)}};
+  const PodKeys keys = PodKeys::of(pod);
+  try {
+    read.request.sharing = sharedgpu::read_sharing(keys, pod["metadata"]["namespace"].text());
+    read.gang = read_gang(keys, pod);
+  } catch (const InputError&) {  // somebody else placed it, and it is in no gang of ours
+  }
+  if (read.gang.name.empty()) return read;
+  read.controller = controller_of(pod);
+  read.labels = Labels(keys.labels);
+  return read;
+}
+
+}  // namespace
+
+PodRef read_pod_ref(JsonView pod) {
+  const JsonView metadata = pod["metadata"];
+  return {metadata["uid"].string(), metadata["namespace"].string(), metadata["name"].string()};
+}
+
+std::string_view node_of(JsonView pod) {
+  return pod["spec"]["nodeName"].text();
+}
+
+JsonView condition_of(JsonView pod, std::string_view type) {
+  for (const JsonView condition : pod["status"]["conditions"].items()) {
+    if (condition["type"].text() == type) return condition;
+  }
+  return {};
+}
+
+bool is_finished(JsonView pod) {
+  const std::string_view phase = pod["status"]["phase"].text();
+  return phase == "Succeeded" || phase == "Failed";
+}
+
+bool was_refused(JsonView pod) {
+  return condition_of(pod, "PodScheduled")["reason"].text() == "Unschedulable";
+}
+
+bool has_our_gate(JsonView pod) {
+  return std::ranges::any_of(pod["spec"]["schedulingGates"].items(),
+                             [](JsonView gate) { return gate["name"].text() == keys::kGate; });
+}
+
+Pod read_pod(JsonView pod) {
+  const JsonView metadata = pod["metadata"];
+  const JsonView annotations = metadata["annotations"];
+  const PodKeys keys = PodKeys::of(pod);
+  const JsonView models = metadata["labels"][keys::kModel];
+  Pod read{.ref = read_pod_ref(pod),
+           .version = metadata["resourceVersion"].string(),
+           .created = metadata["creationTimestamp"].string(),
+           .controller = controller_of(pod),
+           .priority = priority_of(pod),
+           .may_preempt = pod["spec"]["preemptionPolicy"].text() != "Never",
+           .has_preferences = has_preferences(pod),
+           .has_copied_results = annotations[keys::kUuid] || annotations[keys::kAllocation],
+           .refused = was_refused(pod),
+           .nominated = !pod["status"]["nominatedNodeName"].text().empty(),
+           .gated = has_our_gate(pod),
+           .labels = Labels(keys.labels),
+           .constraints = read_constraints(pod),
+           .reserved = reservation_of(pod),
+           .typed_models = (models ? models : annotations[keys::kModel]).string()};
+  try {
+    sharedgpu::reject_unknown_keys(keys);
+    Request request = read_gpu_request(pod, keys);
+    request.host = pod_resources(pod["spec"]);
+    request.vendor_gpus = asks_vendor_for_gpus(pod["spec"]);
+    if (request.vendor_gpus && request.wants_gpus()) {
+      reject(
+          "the pod has both {} and a vendor's GPU resource; remove nvidia.com/gpu or amd.com/gpu",
+          keys::kRequest);
+    }
+    read.gang = read_gang(keys, pod);
+    read.request = std::move(request);
+  } catch (const InputError& error) {
+    read.problem = error.what();
+  }
+  return read;
+}
+
+Pod read_valid_pod(JsonView pod) {
+  Pod read = read_pod(pod);
+  if (!read.problem.empty()) throw InputError(read.problem);
+  return read;
+}
+
+Request request_behind(JsonView pod, const Booking& booking) {
+  PodKeys keys = PodKeys::of(pod);
+  for (const auto key : kubeshare::overwritten_keys(pod))
+    std::erase_if(keys.annotations, [&](const auto& each) { return each.first == key; });
+  Request request;
+  try {
+    request = read_gpu_request(pod, keys);
+  } catch (const InputError&) {  // edited since it was bound
+    if (!booking.gpus.empty())
+      request.demands = {{static_cast<int>(booking.gpus.size()), booking.gpus.front().share}};
+  }
+  request.host = booking.host;
+  request.vendor_gpus = booking.vendor_gpus;
+  return request;
+}
+
+BoundPod read_bound_pod(JsonView pod) {
+  const JsonView metadata = pod["metadata"];
+  const JsonView disruption = condition_of(pod, "DisruptionTarget");
+  const std::string_view group_state = metadata["annotations"][keys::kGroupState].text();
+  BoundPod bound{{metadata["uid"].string(), std::string(node_of(pod))}};
+  Allocation allocation;
+  try {
+    allocation = allocation_on(pod);
+  } catch (const InputError& error) {
+    bound.problem = error.what();
+  }
+  Booking& booking = bound.event.booking;
+  booking = {.vendor_gpus = asks_vendor_for_gpus(pod["spec"]),
+             .unreadable = !bound.problem.empty(),
+             .ours = !group_state.empty() || !allocation.gpus.empty(),
+             .gang_starting = group_state == "starting",
+             .preempted = disruption["reason"].text() == "PreemptionByScheduler" &&
+                          disruption["status"].text() == "True",
+             .priority = priority_of(pod),
+             .host = pod_resources(pod["spec"]),
+             .ns = metadata["namespace"].string(),
+             .name = metadata["name"].string(),
+             .shared_traits = traits_of(read_neighbour(pod), std::move(allocation.containers))};
+  booking.gpus.reserve(allocation.gpus.size());
+  for (GpuGrant& grant : allocation.gpus) booking.gpus.push_back({std::move(grant)});
+  if (const JsonView deleted = metadata["deletionTimestamp"]) {
+    const auto now = std::chrono::system_clock::now();
+    bound.event.grace_left = std::chrono::ceil<std::chrono::seconds>(
+        parse_timestamp(deleted.text()).value_or(now) - now);
+  }
+  return bound;
+}
+
+Event ending_of(JsonView pod) {
+  std::string uid = pod["metadata"]["uid"].string();
+  if (pod["status"]["phase"].text() != "Succeeded") return event::PodGone{std::move(uid)};
+  Pod member = read_neighbour(pod);
+  return event::PodSucceeded{std::move(uid), std::move(member.gang), std::move(member.controller)};
+}
+
+}  // namespace cellshare

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "annotations/inventory.hpp"
+#include "scheduler/model/constraints.hpp"
+#include "scheduler/model/resources.hpp"
+#include "topology/link_matrix.hpp"
+
+namespace cellshare {
+
+struct GpuSpec {
+  GpuDevice device;
+  std::string cell_id;
+  int model_priority = 0;
+
+  bool operator==(const GpuSpec&) const = default;
+};
+
+struct EnclosingCell {
+  std::string type;  // in lower case
+  std::string path;  // empty for the node's own cell
+  std::string id;
+
+  bool operator==(const EnclosingCell&) const = default;
+};
+
+// What a node is, whatever runs on it.
+struct NodeSpec {
+  std::string name;
+  bool managed = false;  // its GPUs are ours to share
+  bool inventory_broken = false;
+  bool cordoned = false;
+  Resources allocatable;
+  Labels labels;
+  std::vector<Taint> taints;
+  std::vector<GpuSpec> gpus;         // in index order; empty unless managed
+  LinkMatrix links{0};               // by position in `gpus`
+  std::vector<EnclosingCell> cells;  // outermost first
+  std::vector<std::string> addresses;
+  std::vector<std::string> warnings;
+
+  // Whether a position means the same GPU in both.
+  bool same_gpus(const NodeSpec& other) const {
+    return std::ranges::equal(gpus, other.gpus, [](const GpuSpec& a, const GpuSpec& b) {
+      return a.device.index == b.device.index && a.device.uuid == b.device.uuid &&
+             a.device.memory_bytes == b.device.memory_bytes;
+    });
+  }
+  bool operator==(const NodeSpec&) const = default;
+};
+
+}  // namespace cellshare

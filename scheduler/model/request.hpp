@@ -1,0 +1,88 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "config/settings.hpp"
+#include "scheduler/model/device.hpp"
+#include "scheduler/model/resources.hpp"
+
+namespace cellshare {
+
+// What one container asks for, or all of a pod's containers together.
+struct Demand {
+  int count = 1;
+  int share = 0;  // these three are on each GPU
+  int limit = kWholeGpu;
+  std::int64_t memory_bytes = 0;  // 0 means in proportion to the share
+  std::string container;          // empty for the whole pod
+  bool init = false;              // it ends before the next container starts
+  bool counted = false;           // by gpu_count
+
+  Booked on(std::int64_t gpu_bytes) const {
+    return {share, memory_bytes > 0 ? memory_bytes : gpu_bytes * share / kWholeGpu};
+  }
+  bool operator==(const Demand&) const = default;
+};
+
+// Who may share a pod's GPUs. Each value begins with the namespace and a slash.
+struct Sharing {
+  std::string affinity;
+  std::string anti_affinity;
+  std::string exclusion;
+
+  bool limited() const { return !affinity.empty() || !anti_affinity.empty() || !exclusion.empty(); }
+  bool tolerates(const Sharing& other) const {
+    return exclusion == other.exclusion &&
+           (anti_affinity.empty() || anti_affinity != other.anti_affinity);
+  }
+  bool operator==(const Sharing&) const = default;
+};
+
+struct Request {
+  std::vector<Demand> demands;  // in the order that the containers start
+  Resources host;
+  std::vector<std::string> models;  // model keys, sorted; empty means any
+  int priority = 0;                 // sharedgpu/priority
+  std::optional<Policy> policy;     // in place of the cluster's
+  Sharing sharing;
+  bool vendor_gpus = false;  // asks for whole GPUs from the vendor's device plugin
+
+  bool wants_gpus() const { return !demands.empty(); }
+  bool guaranteed() const { return priority > 0; }
+
+  // The most that the containers need at once, where `amount` gives each one's need by its number.
+  // As for CPU, containers and sidecars add up, and an init container runs beside earlier sidecars.
+  template <typename Amount>
+  std::int64_t peak(Amount amount) const {
+    std::int64_t running = 0;
+    std::int64_t most = 0;
+    for (std::size_t number = 0; number < demands.size(); ++number) {
+      const std::int64_t with_it = running + amount(number);
+      most = std::max(most, with_it);
+      if (!demands[number].init) running = with_it;
+    }
+    return most;
+  }
+  // Over all its GPUs.
+  int total_share() const {
+    return static_cast<int>(
+        peak([&](std::size_t each) { return demands[each].count * demands[each].share; }));
+  }
+  // What it books on one GPU, given each demand's GPUs.
+  Booked on(std::span<const GpuMask> gpus, int position, std::int64_t gpu_bytes) const {
+    const auto of = [&](std::size_t each) {
+      return gpus[each][position] ? demands[each].on(gpu_bytes) : Booked{};
+    };
+    return {static_cast<int>(peak([&](std::size_t each) { return of(each).share; })),
+            peak([&](std::size_t each) { return of(each).bytes; })};
+  }
+
+  bool operator==(const Request&) const = default;
+};
+
+}  // namespace cellshare

@@ -1,0 +1,1 @@
+cellshare_library(placement UNITY)

@@ -1,0 +1,55 @@
+#include "scheduler/policy/eviction.hpp"
+
+#include <algorithm>
+
+namespace cellshare {
+
+std::optional<int> evicting_priority(const Unit& unit) {
+  // The lowest counts, or its victims could evict it in turn. A launcher often has no class.
+  const auto rank = [](const PendingPod* each) {
+    return std::tuple(!each->pod.request.wants_gpus(), each->pod.may_preempt, each->pod.priority);
+  };
+  const Pod& pod = std::ranges::min(unit.members, {}, rank)->pod;
+  // kube-scheduler preempts for such a pod by itself.
+  if (!pod.may_preempt || (!unit.job->is_gang && !pod.request.wants_gpus())) return std::nullopt;
+  return pod.priority;
+}
+
+Bookings gang_going_with(const Booking& pod, std::int64_t below) {
+  if (pod.job == nullptr || !pod.ours) return {&pod};
+  Bookings members = pod.job->in(Phase::kSeated, Phase::kBroken);
+  std::erase_if(members,
+                [&](const Booking* each) { return !each->ours || each->priority >= below; });
+  return members;
+}
+
+std::optional<Harm> Eviction::harm_of(const Booking& pod) const {
+  if ((pod.phase != Phase::kBound && pod.phase != Phase::kBroken) || pod.priority >= below_ ||
+      pod.job == &job_ || spared_.contains(*pod.uid))
+    return std::nullopt;
+  return Harm{pod.priority, 1, pod.priority};
+}
+
+std::optional<Displacement::Cost> Eviction::cost(const Booking& pod) const {
+  if (pod.is_leaving(now_)) return Cost{};
+  const auto own = harm_of(pod);
+  if (!own || pod.job == nullptr || !pod.ours)
+    return own ? std::optional(Cost{*own}) : std::nullopt;
+  const auto [known, added] = gangs_.try_emplace(pod.job, Harm{});
+  std::optional<Harm>& sum = known->second;
+  if (added) {
+    for (const Booking* member : gang_going_with(pod, below_)) {
+      const auto each = harm_of(*member);
+      if (!each) return sum.reset(), std::nullopt;
+      sum->add(*each);
+    }
+    if (pod.job->is_short()) sum->highest = std::int64_t{std::numeric_limits<int>::min()} - 1;
+  }
+  return sum ? std::optional(Cost{*sum, pod.job}) : std::nullopt;
+}
+
+Bookings Eviction::going_with(const Booking& pod) const {
+  return pod.is_leaving(now_) ? Bookings{&pod} : gang_going_with(pod, below_);
+}
+
+}  // namespace cellshare

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "scheduler/placement/place_job.hpp"
+
+namespace cellshare {
+
+// The priority that a unit may evict below; nothing if it may not evict.
+std::optional<int> evicting_priority(const Unit& unit);
+
+// The members of the pod's gang that go when it is evicted, itself included. One of a priority that
+// is not `below` stays, and so shields nobody.
+Bookings gang_going_with(const Booking& pod, std::int64_t below);
+
+// Who may be evicted for a job: pods of a lower priority, and a gang as a whole. A gang that has
+// lost members goes first.
+class Eviction : public Displacement {
+ public:
+  Eviction(const Job& job, std::int64_t below, const std::set<std::string>& spared, Time now)
+      : job_(job), below_(below), spared_(spared), now_(now) {}
+
+  std::optional<Cost> cost(const Booking& pod) const override;
+  Bookings going_with(const Booking& pod) const override;
+
+ private:
+  std::optional<Harm> harm_of(const Booking& pod) const;
+
+  const Job& job_;
+  std::int64_t below_;
+  const std::set<std::string>& spared_;  // UIDs
+  Time now_;
+  mutable std::map<const Job*, std::optional<Harm>> gangs_;
+};
+
+}  // namespace cellshare

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "config/settings.hpp"
+#include "scheduler/placement/victims.hpp"
+#include "scheduler/state/job.hpp"
+
+namespace cellshare {
+
+// Who has waited too long, and for whom it may wait.
+
+// Each of them idles GPUs while it waits.
+inline constexpr int kMostReservations = 4;
+
+inline Time starves_at(const Job& job, const Rules& rules) {
+  return job.waiting.begin()->second->since + rules.reserve_after;
+}
+
+// The pods that it waits for may never end. It then moves elsewhere, for twice as long.
+inline std::chrono::milliseconds reservation_time(const Job& job, const Rules& rules) {
+  return rules.reserve_after * (5 << std::min(job.reservations_made, 10));
+}
+
+// Any running pod may end, so the fewest are best.
+class Outwaiting : public Displacement {
+ public:
+  Outwaiting(const Job& job, Time now) : job_(job), now_(now) {}
+
+  std::optional<Cost> cost(const Booking& pod) const override {
+    if (pod.is_leaving(now_)) return Cost{};
+    if (!is_bound(pod.phase) || pod.phase == Phase::kTerminating || pod.job == &job_ ||
+        job_.outlasting.contains(*pod.uid))
+      return std::nullopt;
+    return Cost{{0, 1, 0}};
+  }
+  Bookings going_with(const Booking& pod) const override { return {&pod}; }
+
+ private:
+  const Job& job_;
+  Time now_;
+};
+
+}  // namespace cellshare

@@ -1,0 +1,110 @@
+#include <array>
+
+#include "base/json_writer.hpp"
+#include "scheduler/report/overview.hpp"
+#include "scheduler/report/wording.hpp"
+
+namespace cellshare {
+namespace {
+
+double in_gpus(std::int64_t milli) {
+  return static_cast<double>(milli) / kWholeGpu;
+}
+
+OrderedJson tenant_json(const Tenant& pod) {
+  OrderedJson json{{"namespace", pod.ns},
+                   {"name", pod.name},
+                   {"share", in_gpus(pod.booked.share)},
+                   {"memoryBytes", pod.booked.bytes},
+                   {"state", pod.state}};
+  for (const auto& [name, booked] : pod.containers)
+    json["containers"].push_back(
+        {{"name", name}, {"share", in_gpus(booked.share)}, {"memoryBytes", booked.bytes}});
+  return json;
+}
+
+OrderedJson gpu_json(const GpuSpec& spec, const GpuView& gpu) {
+  const GpuDevice& device = spec.device;
+  const auto& [utilization, used_bytes] = gpu.sample;
+  OrderedJson json{{"index", device.index},
+                   {"uuid", device.uuid},
+                   {"model", device.model},
+                   {"cellId", spec.cell_id},
+                   {"healthy", device.healthy},
+                   {"mig", device.mig},
+                   {"memoryBytes", device.memory_bytes},
+                   {"bookedShare", in_gpus(gpu.booked.share)},
+                   {"bookedBytes", gpu.booked.bytes},
+                   {"utilization", utilization ? OrderedJson(in_gpus(*utilization)) : nullptr},
+                   {"usedBytes", used_bytes ? OrderedJson(*used_bytes) : nullptr},
+                   {"hot", gpu.hot},
+                   {"pods", OrderedJson::array()}};
+  for (const Tenant& pod : gpu.tenants) json["pods"].push_back(tenant_json(pod));
+  return json;
+}
+
+OrderedJson node_json(const NodeView& node) {
+  const NodeSpec& spec = *node.spec;
+  OrderedJson json{{"name", spec.name},
+                   {"cells", OrderedJson::array()},
+                   {"warnings", spec.warnings},
+                   {"closed", node.closed ? describe_cause(*node.closed) : ""},
+                   {"links", OrderedJson::array()},
+                   {"gpus", OrderedJson::array()}};
+  for (const EnclosingCell& cell : spec.cells) {
+    if (!cell.path.empty()) json["cells"].push_back({{"type", cell.type}, {"id", cell.id}});
+  }
+  for (int position = 0; position < std::ssize(node.gpus); ++position) {
+    std::vector<int> row(node.gpus.size());
+    for (int peer = 0; peer < std::ssize(row); ++peer) row[peer] = spec.links.at(position, peer);
+    json["links"].push_back(row);
+    json["gpus"].push_back(gpu_json(spec.gpus[position], node.gpus[position]));
+  }
+  return json;
+}
+
+OrderedJson waiting_json(const WaitingView& view) {
+  OrderedJson json{{"namespace", view.pod.ns},
+                   {"name", view.pod.name},
+                   {"created", view.created},
+                   {"request", view.request},
+                   {"gated", view.gated},
+                   {"gang", view.gang.substr(view.gang.find('/') + 1)},
+                   {"reasons", OrderedJson::array()}};
+  for (const auto& [name, text] : view.reasons)
+    json["reasons"].push_back({{"reason", name}, {"text", text}});
+  return json;
+}
+
+// One item at a time: a tree of 5,000 nodes would take many times the memory of its text.
+template <typename Item>
+void append_list(std::string& object, std::string_view key, const std::vector<Item>& items,
+                 OrderedJson (*to_json)(const Item&)) {
+  object.pop_back();
+  object.append(",").append(dump_json(key)).append(":[");
+  for (const Item& item : items)
+    object.append(&item == items.data() ? "" : ",").append(dump_json(to_json(item)));
+  object.append("]}");
+}
+
+}  // namespace
+
+std::string write_overview(const Overview& overview) {
+  constexpr std::array kFeeds{"off", "up", "down"};
+  const Overview::Totals& totals = overview.totals;
+  std::string json = dump_json(
+      {{"summary",
+        {{"nodes", totals.nodes},
+         {"gpus", totals.gpus},
+         {"offeredGpus", totals.offered_gpus},
+         {"bookedShare", in_gpus(totals.booked_share)},
+         {"pods", totals.pods},
+         {"waiting", totals.waiting},
+         {"liveUse", kFeeds.at(static_cast<int>(overview.feed))}}},
+       {"matches", {{"nodes", overview.matching_nodes}, {"waiting", overview.matching_waiting}}}});
+  append_list(json, "nodes", overview.nodes, node_json);
+  append_list(json, "waiting", overview.waiting, waiting_json);
+  return json;
+}
+
+}  // namespace cellshare

@@ -1,0 +1,208 @@
+#include "scheduler/report/remedies.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "annotations/keys.hpp"
+#include "base/quantity.hpp"
+#include "scheduler/placement/fit.hpp"
+#include "scheduler/placement/node_filters.hpp"
+
+namespace cellshare {
+namespace {
+
+const Node* first_fit(const Ledger& ledger, const Pod& pod, const NodeSet& nodes) {
+  const Fit fit(ledger, pod);
+  for (const NodeId id : nodes) {
+    const Node& node = ledger.node(id);
+    if (fit.fits(node) && has_host_room(pod, node)) return &node;
+  }
+  return nullptr;
+}
+
+// The largest of 1 to `most` that passes, given that all below it do; 0 if none does.
+template <typename Test>
+std::int64_t largest_passing(std::int64_t most, Test passes) {
+  std::int64_t known = 0;
+  while (known < most) {
+    const std::int64_t middle = (known + most + 1) / 2;
+    if (passes(middle)) {
+      known = middle;
+    } else {
+      most = middle - 1;
+    }
+  }
+  return known;
+}
+
+// People write "A100" for "NVIDIA A100-SXM4-80GB". By key.
+std::map<std::string, std::string> models_meant(const Ledger& ledger, const Request& wanted) {
+  std::map<std::string, std::string> meant;
+  for (const Node& node : ledger.nodes()) {
+    for (std::size_t position = 0; position < node.gpus().size(); ++position) {
+      const std::string& key = ledger.models()[node.gpus()[position].model];
+      const auto is_part = [&](const std::string& typed) {
+        return typed != key && key.find(typed) != std::string::npos;
+      };
+      if (std::ranges::any_of(wanted.models, is_part))
+        meant.try_emplace(key, node.spec()->gpus[position].device.model);
+    }
+  }
+  return meant;
+}
+
+class Suggestions {
+ public:
+  Suggestions(const Ledger& ledger, const Pod& pod, const NodeSet& nodes)
+      : ledger_(ledger), pod_(pod), nodes_(nodes) {}
+
+  void try_less_of_one(std::size_t number) {
+    number_ = number;
+    const Demand& demand = pod_.request.demands[number];
+    const std::size_t before = found.size();
+    if (const auto share = most_share(demand))
+      suggest(with_share(demand, share), "set " + set_share(share));
+    if (const auto mib = most_mib(demand))
+      suggest(with_memory(demand, mib), "set " + set_memory(mib));
+    const auto with_count = [&](std::int64_t count) {
+      Demand fewer = demand;
+      fewer.count = static_cast<int>(count);
+      return fewer;
+    };
+    const auto fits_with = [&](std::int64_t count) { return fits(with_count(count)); };
+    if (const auto count = demand.counted ? largest_passing(demand.count, fits_with) : 0)
+      suggest(with_count(count), fmt::format("set {} to \"{}\"", key(keys::kCount), count));
+    if (found.size() == before) suggest(with_memory(demand, 0), "remove " + key(keys::kMemory));
+  }
+
+  void try_looser() {
+    Pod looser = pod_;
+    for (const auto& [model, name] : models_meant(ledger_, pod_.request)) {
+      looser.request.models = {model};
+      suggest(looser, fmt::format("set {} to the model's whole name, {}", keys::kModel,
+                                  replaced(name, " ", "-")));
+    }
+    looser.request.models.clear();
+    suggest(looser, fmt::format("remove {}", keys::kModel));
+    looser = pod_;
+    looser.request.sharing = {};
+    suggest(looser, "remove the keys that say who shares its GPU");
+  }
+
+  void try_less_of_both(std::size_t number) {
+    number_ = number;
+    const Demand& demand = pod_.request.demands[number];
+    const auto share = most_share(with_memory(demand, 1));
+    if (share == 0) return;
+    const auto mib = most_mib(with_share(demand, share));
+    suggest(with_memory(with_share(demand, share), mib),
+            fmt::format("set {} and {}", set_share(share), set_memory(mib)));
+  }
+
+  std::vector<std::string> found;
+
+ private:
+  // As gpu_request has it, in thousandths: without gpu_count, above one GPU it counts whole ones.
+  static Demand with_share(Demand demand, std::int64_t share) {
+    if (!demand.counted) demand.count = std::max(1, static_cast<int>(share / kWholeGpu));
+    demand.share = static_cast<int>(std::min<std::int64_t>(share, kWholeGpu));
+    return demand;
+  }
+
+  static Demand with_memory(Demand demand, std::int64_t mib) {
+    demand.memory_bytes = mib * kMiB;
+    return demand;
+  }
+
+  Pod with(const Demand& demand) const {
+    Pod changed = pod_;
+    changed.request.demands[number_] = demand;
+    return changed;
+  }
+
+  bool fits(const Demand& demand) const {
+    return first_fit(ledger_, with(demand), nodes_) != nullptr;
+  }
+
+  std::int64_t most_share(const Demand& base) const {
+    const auto share =
+        largest_passing(std::int64_t{base.counted ? 1 : base.count} * base.share,
+                        [&](std::int64_t each) { return fits(with_share(base, each)); });
+    return share > kWholeGpu ? share / kWholeGpu * kWholeGpu : share;
+  }
+
+  std::int64_t most_mib(const Demand& base) const {
+    return largest_passing((base.memory_bytes > 0 ? base.memory_bytes : kMostGpuBytes) / kMiB,
+                           [&](std::int64_t each) { return fits(with_memory(base, each)); });
+  }
+
+  std::string key(std::string_view stem) const {
+    return keys::of_container(stem, pod_.request.demands[number_].container);
+  }
+
+  std::string set_share(std::int64_t share) const {
+    return fmt::format("{} to \"{}\"", key(keys::kRequest), format_milli(share));
+  }
+
+  std::string set_memory(std::int64_t mib) const {
+    return fmt::format(
+        "{} to {}", key(keys::kMemory),
+        mib % 1024 == 0 ? fmt::format("{}Gi", mib / 1024) : fmt::format("{}Mi", mib));
+  }
+
+  void suggest(const Demand& demand, const std::string& words) { suggest(with(demand), words); }
+
+  void suggest(const Pod& changed, const std::string& words) {
+    const Node* node =
+        changed.request == pod_.request ? nullptr : first_fit(ledger_, changed, nodes_);
+    if (node != nullptr)
+      found.push_back(fmt::format("{}: it then fits on {}", words, node->spec()->name));
+  }
+
+  const Ledger& ledger_;
+  const Pod& pod_;
+  const NodeSet& nodes_;
+  std::size_t number_ = 0;  // of the demand that is being changed
+};
+
+}  // namespace
+
+std::vector<std::string> smaller_requests(const Ledger& ledger, const Pod& pod,
+                                          const NodeSet& nodes) {
+  Suggestions suggestions(ledger, pod, nodes);
+  const std::size_t demands = pod.request.demands.size();
+  for (std::size_t number = 0; number < demands; ++number) suggestions.try_less_of_one(number);
+  if (demands > 0) suggestions.try_looser();
+  for (std::size_t number = 0; number < demands && suggestions.found.empty(); ++number)
+    suggestions.try_less_of_both(number);
+  return std::move(suggestions.found);
+}
+
+std::vector<std::string> pods_in_the_way(Trial& trial, const Pod& pod, NodeId id) {
+  const Ledger& ledger = trial.ledger();
+  const auto fits = [&] { return first_fit(ledger, pod, {id}) != nullptr; };
+  const auto bookings = ledger.node(id).bookings();
+  Bookings others(bookings.begin(), bookings.end());
+  std::erase_if(others, [](const Booking* each) { return is_reservation(each->phase); });
+  // The small ones stay if they can, which leaves few to wait for.
+  std::ranges::sort(others, {}, [](const Booking* each) {
+    const auto share = each->gpus.empty() ? 0 : std::ssize(each->gpus) * each->gpus.front().share;
+    return std::tuple(share, each->host.cpu_milli, each->name);
+  });
+  const std::size_t start = trial.mark();
+  for (const Booking* each : others) trial.set_aside(each);
+  if (!fits()) others.clear();
+  std::vector<std::string> names;
+  for (const Booking* each : others) {
+    trial.put_back(each);
+    if (fits()) continue;
+    trial.set_aside(each);
+    names.push_back(each->full_name());
+  }
+  trial.roll_back(start);
+  return names;
+}
+
+}  // namespace cellshare

@@ -1,0 +1,231 @@
+#include "scheduler/server/admission/admission.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/error.hpp"
+#include "platform/http/client.hpp"
+#include "scheduler/kubernetes/dialects/kubeshare.hpp"
+#include "scheduler/kubernetes/pod_reader.hpp"
+#include "scheduler/kubernetes/resources_reader.hpp"
+
+namespace cellshare {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr const char* kVisibleDevices = "NVIDIA_VISIBLE_DEVICES";
+constexpr const char* kSafeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+
+Json from_annotation(const char* variable, std::string_view key) {
+  const std::string path = fmt::format("metadata.annotations['{}']", key);
+  return {{"name", variable},
+          {"valueFrom", {{"fieldRef", {{"apiVersion", "v1"}, {"fieldPath", path}}}}}};
+}
+
+Json no_devices() {
+  return Json::array({{{"name", kVisibleDevices}, {"value", "void"}}});
+}
+
+// Ours replace any of the same name, and come first so that the others can refer to them.
+void set_variables(Json& container, Json ours) {
+  const Json replaced = ours;
+  for (const Json& variable : container.value("env", Json::array())) {
+    const auto same_name = [&](const Json& each) {
+      return each["name"] == variable.value("name", "");
+    };
+    if (std::ranges::none_of(replaced, same_name)) ours.push_back(variable);
+  }
+  container["env"] = std::move(ours);
+}
+
+void ask_for_slot(Json& container) {
+  for (const char* list : {"limits", "requests"})
+    container["resources"][list][std::string(keys::kSlot)] = "1";
+}
+
+// Init containers first.
+std::vector<Json*> containers_of(Json& spec) {
+  std::vector<Json*> containers;
+  for (const char* list : {"initContainers", "containers"}) {
+    if (!spec.contains(list)) continue;
+    for (Json& container : spec[list]) containers.push_back(&container);
+  }
+  return containers;
+}
+
+std::vector<std::string> gpu_container_names(JsonView pod, const std::vector<Json*>& containers) {
+  std::vector<std::string> all;
+  all.reserve(containers.size());
+  for (const Json* container : containers) all.push_back(container->value("name", ""));
+  JsonView stated = pod["metadata"]["annotations"][keys::kContainers];
+  const JsonView label = pod["metadata"]["labels"][keys::kContainers];
+  if (stated && label && trim(stated.text()) != label.text()) {
+    reject("{} is {} as a label and {} as an annotation; remove one", keys::kContainers,
+           quote(label.text()), quote(stated.text()));
+  }
+  if (!stated) stated = label;
+  if (!stated) return all;
+  std::vector<std::string> named;
+  for (const auto name : tokens(stated.text(), ", ")) named.emplace_back(name);
+  const auto exists = [&](const std::string& name) { return std::ranges::count(all, name) > 0; };
+  if (named.empty() || !std::ranges::all_of(named, exists)) {
+    reject("{} is {}; name one or more of the pod's containers: {}", keys::kContainers,
+           quote(stated.text()), fmt::join(all, ", "));
+  }
+  return named;
+}
+
+void give_gpus(JsonView pod, const Request& request, Json& spec, bool slot) {
+  const auto containers = containers_of(spec);
+  const bool each_its_own = !request.demands.front().container.empty();
+  std::vector<std::string> named =
+      each_its_own ? std::vector<std::string>{} : gpu_container_names(pod, containers);
+  for (const Demand& demand : request.demands) {
+    if (each_its_own) named.push_back(demand.container);
+  }
+  const auto init_count = pod["spec"]["initContainers"].items().size();
+  bool lasting_slot = false;
+  for (std::size_t position = 0; position < containers.size(); ++position) {
+    Json& container = *containers[position];
+    const std::string name = container.value("name", "");
+    if (std::ranges::count(named, name) == 0) {
+      set_variables(container, no_devices());
+      continue;
+    }
+    const auto from = [&](const char* variable, std::string_view key) {
+      return from_annotation(variable, keys::of_container(key, each_its_own ? name : ""));
+    };
+    set_variables(container, {from(kVisibleDevices, keys::kUuid),
+                              from("CELLSHARE_GPU_SHARE", keys::kBookedShare),
+                              from("CELLSHARE_GPU_LIMIT", keys::kBookedLimit),
+                              from("CELLSHARE_GPU_MEMORY", keys::kBookedMemory)});
+    if (slot) ask_for_slot(container);
+    lasting_slot = position >= init_count || container.value("restartPolicy", "") == "Always";
+  }
+  // kubelet doesn't list an ordinary init container's devices, but passes its slot on to this one.
+  if (slot && !lasting_slot && containers.size() > init_count)
+    ask_for_slot(*containers[init_count]);
+}
+
+void tolerate(Json& spec, const Toleration& wanted) {
+  Json entry{{"key", wanted.key}, {"operator", wanted.value ? "Equal" : "Exists"}};
+  if (wanted.value) entry["value"] = *wanted.value;
+  if (!wanted.effect.empty()) entry["effect"] = wanted.effect;
+  Json& tolerations = spec["tolerations"];
+  if (std::ranges::count(tolerations, entry) == 0) tolerations.push_back(std::move(entry));
+}
+
+void strip_results(JsonView pod, Json& metadata) {
+  if (!metadata.contains("annotations")) return;
+  Json& annotations = metadata["annotations"];
+  for (const auto key : kubeshare::overwritten_keys(pod)) annotations.erase(std::string(key));
+  for (const auto& [key, value] : pod["metadata"]["annotations"].members()) {
+    if (keys::is_result(key)) annotations.erase(std::string(key));
+  }
+}
+
+http::Route review_route(std::function<std::string(JsonView)> patch_for) {
+  return {"POST", [patch_for = std::move(patch_for)](const std::string& body,
+                                                     const http::Responder& respond) {
+            JsonParser parser;
+            const JsonView request = parser.parse(body)["request"];
+            if (request["uid"].text().empty()) reject("the request is not an AdmissionReview");
+            Json verdict{{"uid", request["uid"].text()}, {"allowed", true}};
+            try {
+              const bool new_pod = request["operation"].text() == "CREATE" &&
+                                   request["kind"]["kind"].text() == "Pod";
+              if (const std::string patch = new_pod ? patch_for(request["object"]) : "[]";
+                  patch != "[]") {
+                verdict["patchType"] = "JSONPatch";
+                verdict["patch"] = http::encode_base64(patch);
+              }
+            } catch (const InputError& error) {
+              verdict["allowed"] = false;
+              verdict["status"] = {{"code", 400}, {"message", error.what()}};
+            }
+            const Json review{{"apiVersion", "admission.k8s.io/v1"},
+                              {"kind", "AdmissionReview"},
+                              {"response", verdict}};
+            respond({.body = review.dump(-1, ' ', false, Json::error_handler_t::replace)});
+          }};
+}
+
+}  // namespace
+
+Toleration parse_toleration(std::string_view text) {
+  const auto colon = text.find(':');
+  const std::string_view taint = text.substr(0, colon);
+  const auto equals = taint.find('=');
+  Toleration parsed{
+      .key = std::string(taint.substr(0, equals)),
+      .effect = std::string(colon == std::string_view::npos ? "" : text.substr(colon + 1))};
+  if (equals < taint.size() - 1) parsed.value = taint.substr(equals + 1);
+  constexpr std::array<std::string_view, 4> kEffects{"", "NoSchedule", "PreferNoSchedule",
+                                                     "NoExecute"};
+  if (parsed.key.empty() || std::ranges::count(kEffects, parsed.effect) == 0) {
+    reject("{} is not a taint; write KEY[=VALUE][:EFFECT], as in nvidia.com/gpu:NoSchedule",
+           quote(text));
+  }
+  return parsed;
+}
+
+std::string prepare_gpu_pod(JsonView pod, const AdmissionSettings& settings,
+                            bool queue_is_long) try {
+  const Json before = Json::parse(pod.dump());
+  Json after = before;
+  strip_results(pod, after["metadata"]);
+  JsonParser parser;
+  pod = parser.parse(after.dump());
+  const Pod read = read_valid_pod(pod);
+  if (!read.request.wants_gpus()) {
+    if (!read.gang.name.empty()) after["spec"]["schedulerName"] = settings.scheduler_name;
+    return Json::diff(before, after).dump();
+  }
+  if (!node_of(pod).empty()) {
+    reject(
+        "a pod with spec.nodeName skips the scheduler, so no GPU would be booked for it; use "
+        "nodeSelector with kubernetes.io/hostname instead");
+  }
+
+  Json& spec = after["spec"];
+  spec["schedulerName"] = settings.scheduler_name;
+  give_gpus(pod, read.request, spec, settings.slot);
+  if (queue_is_long && !has_our_gate(pod))
+    spec["schedulingGates"].push_back({{"name", keys::kGate}});
+  for (const Toleration& toleration : settings.tolerations) tolerate(spec, toleration);
+  if (!settings.runtime_class.empty()) spec.emplace("runtimeClassName", settings.runtime_class);
+  // Cluster Autoscaler rates a GPU node by nvidia.com/gpu alone, and would drain ours as idle.
+  after["metadata"]["annotations"].emplace(kSafeToEvict, "false");
+  return Json::diff(before, after).dump();
+} catch (const Json::exception& error) {
+  reject("the object is not a Pod: {}", error.what());
+}
+
+std::string hide_gpus(JsonView pod) try {
+  // The other webhook prepares or refuses such a pod.
+  if (const Pod read = read_pod(pod); read.request.wants_gpus() || !read.problem.empty())
+    return "[]";
+  const Json before = Json::parse(pod.dump());
+  Json after = before;
+  JsonParser parser;
+  for (Json* container : containers_of(after["spec"])) {
+    const JsonView resources = parser.parse(container->dump())["resources"];
+    if (!has_vendor_gpus(resources["limits"]) && !resources["claims"])
+      set_variables(*container, no_devices());
+  }
+  return Json::diff(before, after).dump();
+} catch (const Json::exception& error) {
+  reject("the object is not a Pod: {}", error.what());
+}
+
+std::map<std::string, http::Route> admission_routes(AdmissionSettings settings,
+                                                    std::function<bool()> queue_is_long) {
+  const auto prepare = [settings = std::move(settings), is_long = std::move(queue_is_long)](
+                           JsonView pod) { return prepare_gpu_pod(pod, settings, is_long()); };
+  return {{"/mutate", review_route(prepare)}, {"/hide", review_route(hide_gpus)}};
+}
+
+}  // namespace cellshare

@@ -1,0 +1,144 @@
+#include "scheduler/server/effects/executor.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include "annotations/keys.hpp"
+#include "base/overloaded.hpp"
+#include "scheduler/kubernetes/evictions.hpp"
+
+namespace cellshare {
+
+Executor::Executor(kube::Api& api, Cluster& cluster, Leadership& leadership, Binder& binder,
+                   Metrics& metrics)
+    : api_(api),
+      cluster_(cluster),
+      leadership_(leadership),
+      binder_(binder),
+      metrics_(metrics),
+      pods_(api, cluster),
+      calls_(4),
+      notes_(2),
+      evictions_(1) {}
+
+Executor::~Executor() {
+  stop_.request_stop();
+}
+
+void Executor::write(WorkerPool& pool, PodRef pod, const char* purpose,
+                     std::function<PodReply(const PodRef&, const std::stop_token&)> call) {
+  pool.submit([this, purpose, pod = std::move(pod), call = std::move(call)] {
+    const PodReply seen = call(pod, stop_.get_token());
+    if (seen.state != PodReply::State::kUnknown || stop_.stop_requested()) return;
+    spdlog::warn("cannot {} {}: {}", purpose, pod.full_name(), seen.problem);
+  });
+}
+
+void Executor::post_event(PodRef pod, const char* reason, std::string message) {
+  notes_.submit([this, reason, pod = std::move(pod), message = std::move(message)] {
+    pods_.post_event(pod, reason, message, stop_.get_token());
+  });
+}
+
+void Executor::run(Effects effects, std::uint64_t term) {
+  const auto annotating = [this](std::string_view key, std::optional<std::string_view> value) {
+    return [=, this](const PodRef& pod, const auto& stop) {
+      return pods_.annotate(pod, key, value, stop);
+    };
+  };
+  const auto reread = [this](const PodRef& pod, const auto& stop) {
+    PodReply seen = pods_.read(pod, stop);
+    if (seen.state == PodReply::State::kUnbound) cluster_.tell(event::PodStillUnbound{pod.uid});
+    return seen;
+  };
+  const Overloaded handlers{
+      [&](effect::Call& each) {
+        write(calls_, std::move(each.pod), each.gated ? "release" : "retry",
+              std::bind_front(each.gated ? &PodClient::lift_gate : &PodClient::touch, pods_));
+      },
+      [&](effect::Park& each) {
+        post_event(
+            std::move(each.pod), "Queued",
+            "Many GPU pods are waiting, and there is no room for this one yet. It stays behind the "
+            "scheduling gate sharedgpu/queue until its turn comes and it fits.");
+      },
+      [&](effect::Reread& each) { write(calls_, std::move(each.pod), "read", reread); },
+      [&](effect::Bind& each) { binder_.send(std::move(each), term); },
+      [&](effect::MarkStarted& each) {
+        write(notes_, std::move(each.pod), "mark the gang of",
+              annotating(keys::kGroupState, "started"));
+      },
+      [&](effect::EvictMember& each) {
+        evictions_.submit([this, term, pod = std::move(each.pod)] { evict_member(pod, term); });
+      },
+      [&](effect::Preempt& each) {
+        evictions_.submit(
+            [this, term, preemption = std::move(each)] { preempt(preemption, term); });
+      },
+      // In line with the preemptions, so that it cannot undo a later one's record.
+      [&](effect::Unreserve& each) {
+        write(evictions_, std::move(each.pod), "unreserve",
+              annotating(keys::kReserved, std::nullopt));
+      }};
+  for (Effect& each : effects) std::visit(handlers, each);
+}
+
+void Executor::evict_member(const PodRef& member, std::uint64_t term) {
+  const std::stop_token stop = stop_.get_token();
+  try {
+    if (!leadership_.confirm(term, stop)) return;
+    if (const std::string problem = evict(api_, member, stop); !problem.empty())
+      throw std::runtime_error(problem);
+    metrics_.count_eviction("gang");
+    spdlog::info("evicted {}, as its gang is not whole", member.full_name());
+    post_event(member, "GangEvicted",
+               "Evicted, as the rest of its gang was preempted or could not be bound.");
+  } catch (const std::runtime_error& error) {
+    spdlog::warn("cannot evict {}: {}", member.full_name(), error.what());
+  }
+}
+
+void Executor::evict_victims(event::PreemptionEnded& ending, std::uint64_t term) {
+  const effect::Preempt& preemption = ending.preemption;
+  const std::stop_token stop = stop_.get_token();
+  ending.protected_uids = protected_among(api_, preemption.victims, stop);
+  if (!ending.protected_uids.empty()) return;
+
+  // On the pod, so that the room is still kept for it after a restart or a failover.
+  for (const auto& [pod, room] : preemption.reservations) {
+    const PodReply seen = pods_.annotate(pod, keys::kReserved, write_allocation(room), stop);
+    if (seen.state != PodReply::State::kUnbound) throw std::runtime_error(seen.problem);
+  }
+  if (!leadership_.confirm(term, stop) || !cluster_.engine()->still_needs(preemption))
+    throw std::runtime_error("things have changed since the victims were chosen");
+
+  const PodRef& preemptor = preemption.reservations.front().first;
+  for (const PodRef& victim : preemption.victims) {
+    if (const std::string problem = evict(api_, victim, stop); !problem.empty())
+      throw std::runtime_error(problem);
+    ++ending.evicted;
+    metrics_.count_eviction("preempted");
+    spdlog::info("evicted {} for {}", victim.full_name(), preemptor.full_name());
+    // As in kube-scheduler's own events, neither side learns names from another namespace.
+    post_event(victim, "Preempted",
+               fmt::format("Evicted to make GPU room for pod {}, which has a higher priority.",
+                           preemptor.uid));
+  }
+  for (const auto& [pod, room] : preemption.reservations) {
+    post_event(pod, "Preempting",
+               fmt::format("Evicted {} of a lower priority. Room is kept for this pod on {}.",
+                           counted(std::ssize(preemption.victims), "pod"), room.node));
+  }
+}
+
+void Executor::preempt(const effect::Preempt& preemption, std::uint64_t term) {
+  event::PreemptionEnded ending{preemption};
+  try {
+    evict_victims(ending, term);
+  } catch (const std::runtime_error& error) {
+    spdlog::warn("cannot preempt for {}: {}", preemption.reservations.front().first.full_name(),
+                 error.what());
+  }
+  cluster_.tell(std::move(ending));
+}
+
+}  // namespace cellshare

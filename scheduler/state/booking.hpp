@@ -1,0 +1,81 @@
+#pragma once
+
+#include <limits>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "scheduler/model/placement.hpp"
+#include "scheduler/model/pod.hpp"
+#include "scheduler/model/time.hpp"
+#include "scheduler/state/phase.hpp"
+
+namespace cellshare {
+
+struct Job;
+
+// A booked part of a GPU, with what the node last said of that GPU.
+struct Grant : GpuGrant {
+  static constexpr int kAbsent = -1;
+  static constexpr ModelId kUnknownModel = std::numeric_limits<ModelId>::max();
+
+  int position = kAbsent;
+  ModelId model = kUnknownModel;
+  std::int64_t gpu_bytes = 0;
+
+  Booked booked() const {
+    return Demand{.share = share, .memory_bytes = memory_bytes}.on(gpu_bytes);
+  }
+};
+
+// What matters about a placed pod to those that come after it. Most pods have none of this.
+struct Traits {
+  Sharing sharing;
+  std::vector<HostPort> ports;
+  std::vector<PodTerm> anti_affinity;
+  std::vector<ContainerGrants> containers;
+  Gang gang;
+  std::string controller;  // these two only in a gang
+  Labels labels;
+
+  bool operator==(const Traits&) const = default;
+};
+
+// Null if there are none.
+std::shared_ptr<const Traits> traits_of(const Pod& pod, std::vector<ContainerGrants> containers);
+
+// What one pod takes of one node.
+struct Booking {
+  NodeId node = 0;
+  Phase phase = Phase::kBound;
+  bool vendor_gpus = false;    // holds whole GPUs through the vendor's device plugin
+  bool unreadable = false;     // holds GPUs, but its annotations don't say which, or how much
+  bool ours = false;           // a gang's member that cellshare placed
+  bool gang_starting = false;  // not yet marked as a member of a gang that has started
+  bool preempted = false;      // by us or by kube-scheduler
+  bool deletion_seen = false;  // by the watch, which gave the deadline
+  bool aside = false;          // left out of every count, during a Trial
+  int priority = 0;
+  Resources host;
+  std::vector<Grant> gpus;
+  Time placed;
+  Time deadline = kNever;            // of its phase
+  const std::string* uid = nullptr;  // set by the ledger
+  Job* job = nullptr;                // null once a lone pod is bound
+  std::string ns;
+  std::string name;
+  std::shared_ptr<const Traits> shared_traits;
+
+  PodRef ref() const { return {*uid, ns, name}; }
+  std::string full_name() const { return ns + '/' + name; }
+  const Traits& traits() const;
+  bool is_on(int position) const;
+  // Whether its room can be counted on to come free. A pod can be stuck Terminating for ever.
+  bool is_leaving(Time now) const {
+    return phase == Phase::kVictim || (phase == Phase::kTerminating && now < deadline);
+  }
+};
+
+using Bookings = std::vector<const Booking*>;
+
+}  // namespace cellshare

@@ -1,0 +1,119 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "scheduler/state/job.hpp"
+#include "scheduler/state/trial.hpp"
+
+namespace cellshare {
+
+// The ledger, the pods that wait, and their jobs. Every change to a pod goes through here, which
+// keeps them in step.
+class State {
+ public:
+  struct Order {
+    Turn (*of_pod)(const Pod& pod, std::uint64_t heard);
+    Turn (*of_job)(const Job& job);
+  };
+
+  explicit State(Order order) : order_(order) {}
+
+  const Ledger& ledger() const { return ledger_; }
+  Trial trial() { return Trial(ledger_); }
+  // Counts the changes.
+  std::uint64_t epoch() const { return epoch_; }
+  void note_change() { ++epoch_; }
+
+  void set_node(NodeSpec spec);
+  void remove_node(std::string_view name);
+  void set_quotas(const Quotas& quotas);
+  void measure(NodeId id, std::span<const GpuSample> samples, Time now,
+               const UsageSettings& settings);
+  NodeId node_named(std::string_view name) { return ledger_.find_or_add(name); }
+  Ledger::Freed take_freed() { return ledger_.take_freed(); }
+
+  Phase phase(std::string_view uid) const;
+  PendingPod* pending(std::string_view uid);
+  const PendingPod* pending(std::string_view uid) const;
+  const StringMap<PendingPod>& pending_pods() const { return pending_; }
+  StringMap<PendingPod>& pending_pods() { return pending_; }
+  // Those that have had to wait, and are not yet being bound.
+  std::size_t queue_length() const { return queue_length_; }
+
+  // Adds a pod that is not committed, or updates it. Its gang must be as it was.
+  PendingPod& put(Pod pod, Time now);
+  void set_queued(PendingPod& pod);
+  void set_verdict(PendingPod& pod, std::optional<Verdict> verdict);
+  // Leaves any booking.
+  void remove_pending(std::string_view uid);
+
+  // Replaces the pod's earlier booking. A gang's member joins its job by its traits.
+  const Booking& book(std::string_view uid, Booking booking);
+  void set_phase(const Booking& booking, Phase phase, Time deadline = kNever);
+  // Safe to repeat. A pod that never had to wait is forgotten. `ended` as in Node::remove.
+  void release(std::string_view uid, std::optional<Time> ended = std::nullopt);
+  // The bookings whose phase can time out or be taken back.
+  const std::map<std::string_view, const Booking*>& unsettled() const { return unsettled_; }
+
+  void add_succeeded(const std::string& uid, const Gang& gang, const std::string& controller);
+  void remove_succeeded(std::string_view uid);
+  // Those of which a new list of the cluster's pods must have any that still exist.
+  std::vector<std::string> listed_uids() const;
+
+  // Nothing once the object that gives it is deleted.
+  void set_minimum(const std::string& gang, std::optional<int> minimum);
+
+  Job* job(std::string_view id);
+  const Job* job(std::string_view id) const;
+  // The jobs with waiting pods, in order. A copy, since actions change it.
+  std::vector<Job*> queue() const;
+  const std::map<std::string_view, Job*>& gangs() const { return gangs_; }
+  // The jobs that room is kept for.
+  const std::map<std::string_view, Job*>& keeping() const { return keeping_; }
+  void mark_dirty(Job& job) { job.dirty = any_dirty_ = true; }
+  bool take_dirty() { return std::exchange(any_dirty_, false); }
+  // Jobs outlive their last pod until this is called, so that an action's pointers stay good.
+  void drop_empty_jobs();
+
+  // By namespace: the turn of the job that its quota is being kept for.
+  std::map<std::string, Turn, std::less<>> quota_turns;
+
+  // Whether nothing is left of any pod or node.
+  bool empty() const;
+
+ private:
+  friend class Statement;
+
+  struct Succeeded {
+    Job* job;
+    std::string controller;
+  };
+
+  Job& job_for(const std::string& uid, const Gang& gang);
+  void set_waiting(PendingPod& pod, bool waiting);
+  void index(const Booking& booking, int sign);
+  static void count_controlled(Job& job, const std::string& controller, int live, int succeeded);
+  void refresh(Job& job);
+
+  Order order_;
+  Ledger ledger_;
+  StringMap<PendingPod> pending_;
+  StringMap<Job> jobs_;
+  StringMap<Succeeded> succeeded_;
+  StringMap<int> minimums_;
+  std::map<Turn, Job*> queue_;
+  std::map<std::string_view, Job*> gangs_;
+  std::map<std::string_view, Job*> keeping_;
+  std::map<std::string_view, const Booking*> unsettled_;
+  std::vector<std::string> emptied_;
+  std::size_t queue_length_ = 0;
+  std::uint64_t heard_ = 0;
+  std::uint64_t epoch_ = 1;
+  bool any_dirty_ = false;
+};
+
+}  // namespace cellshare

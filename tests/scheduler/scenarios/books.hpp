@@ -1,0 +1,124 @@
+#pragma once
+
+// Judges a simulated cluster from its objects alone, sharing no arithmetic with the engine.
+
+#include <fmt/format.h>
+
+#include <functional>
+
+#include "scheduler/sim/driver.hpp"
+#include "topology/model.hpp"
+
+namespace cellshare::testing {
+
+// The GPU that a running pod's grant is on; null if it is no longer there.
+using FindGpu = std::function<const GpuDevice*(const std::string& node, const GpuGrant& grant)>;
+
+struct Sum {
+  std::int64_t share = 0;
+  std::int64_t bytes = 0;
+};
+
+// What is wrong with the pod's own record.
+inline std::string misbooking(const sim::SimPod& pod) {
+  const Allocation& record = pod.allocation;
+  std::map<int, std::pair<int, int>> running_and_peak;  // by index
+  for (const Demand& demand : pod.pod.request.demands) {
+    const auto own = std::ranges::find(record.containers, demand.container, &ContainerGrants::name);
+    const auto& grants = own == record.containers.end() ? record.gpus : own->gpus;
+    if (std::ssize(grants) != demand.count) return "a demand has the wrong number of GPUs";
+    for (const GpuGrant& grant : grants) {
+      if (grant.share != demand.share ||
+          (demand.memory_bytes > 0 && grant.memory_bytes != demand.memory_bytes))
+        return "a demand has the wrong amount";
+      auto& [running, peak] = running_and_peak[grant.index];
+      peak = std::max(peak, running + grant.share);
+      running += demand.init ? 0 : grant.share;
+    }
+  }
+  const auto is_peak = [&](const GpuGrant& each) {
+    return running_and_peak[each.index].second == each.share;
+  };
+  return record.gpus.size() == running_and_peak.size() && std::ranges::all_of(record.gpus, is_peak)
+             ? ""
+             : "the pod's total is not its containers' peak";
+}
+
+inline std::string overbooking(const sim::SimNode& node, const FindGpu& find) {
+  std::map<const GpuDevice*, std::vector<std::pair<const sim::SimPod*, GpuGrant>>> tenants;
+  for (const sim::SimPod* pod : node.pods) {
+    for (const GpuGrant& grant : pod->allocation.gpus)
+      tenants[find(pod->node, grant)].emplace_back(pod, grant);
+  }
+  tenants.erase(nullptr);
+  for (const auto& [gpu, pods] : tenants) {
+    Sum sum;
+    for (const auto& [pod, grant] : pods) {
+      sum = {sum.share + grant.share, sum.bytes + grant.memory_bytes};
+      if (grant.share == kWholeGpu && pods.size() > 1)
+        return pod->pod.ref.name + " shares its whole GPU";
+      if (pod->pod.request.sharing.exclusion != pods.front().first->pod.request.sharing.exclusion)
+        return pod->pod.ref.name + " is past an exclusion";
+    }
+    if (sum.share > kWholeGpu || (gpu->memory_bytes > 0 && sum.bytes > gpu->memory_bytes))
+      return fmt::format("GPU {} of {} is overbooked", gpu->index, node.spec.name);
+  }
+  return "";
+}
+
+// Of the limits that the pod counts against.
+inline std::string quota_passed(const sim::ApiServer& api, const sim::SimPod& pod,
+                                const Quotas& quotas, const FindGpu& find) {
+  const auto quota = quotas.find(pod.pod.ref.ns);
+  if (quota == quotas.end()) return "";
+  const auto passes = [&](const GpuLimit& limit, const std::string& model) {
+    Sum sum;
+    std::set<const GpuDevice*> closed;
+    for (const auto& [uid, each] : api.pods()) {
+      if (!each.runs() || each.pod.ref.ns != pod.pod.ref.ns) continue;
+      for (const GpuGrant& grant : each.allocation.gpus) {
+        const GpuDevice* gpu = find(each.node, grant);
+        if (gpu == nullptr || (!model.empty() && model_key(gpu->model) != model)) continue;
+        Sum own{grant.share, grant.memory_bytes};
+        if (!each.pod.request.sharing.exclusion.empty())
+          own = closed.insert(gpu).second ? Sum{kWholeGpu, gpu->memory_bytes} : Sum{};
+        if (limit.bytes == GpuLimit::kUnlimited && gpu->memory_bytes > 0)
+          own.share = std::max(own.share, own.bytes * kWholeGpu / gpu->memory_bytes);
+        sum = {sum.share + own.share, sum.bytes + own.bytes};
+      }
+    }
+    return sum.share > limit.share || sum.bytes > limit.bytes || limit.share == 0;
+  };
+  for (const GpuGrant& grant : pod.allocation.gpus) {
+    const GpuDevice* gpu = find(pod.node, grant);
+    const auto own = gpu == nullptr ? quota->second.models.end()
+                                    : quota->second.models.find(model_key(gpu->model));
+    if (passes(quota->second.total, "") ||
+        (own != quota->second.models.end() && passes(own->second, own->first)))
+      return "the quota of " + pod.pod.ref.ns + " is passed";
+  }
+  return "";
+}
+
+// Empty if all is well with a pod that has just been bound.
+inline std::string fault_at_start(const sim::ApiServer& api, const sim::SimPod& pod,
+                                  const Quotas& quotas, const FindGpu& find) {
+  for (const std::string& fault : {misbooking(pod), overbooking(*api.node(pod.node), find),
+                                   quota_passed(api, pod, quotas, find)}) {
+    if (!fault.empty()) return fmt::format("at the start of {}: {}", pod.pod.ref.name, fault);
+  }
+  return "";
+}
+
+// Removes every object, and says whether each replica has then forgotten them all.
+inline bool ends_empty(sim::Driver& driver, const std::set<std::string>& groups) {
+  while (!driver.api().pods().empty()) driver.kill(std::string(driver.api().pods().begin()->first));
+  for (const sim::SimNode& node : driver.api().nodes()) driver.remove_node(node.spec.name);
+  for (const std::string& group : groups) driver.set_group(group, std::nullopt);
+  driver.run_until(driver.now() + std::chrono::minutes(2));
+  return std::ranges::all_of(driver.replicas(), [](const auto& replica) {
+    return replica->state().empty() && replica->next_tick() == kNever;
+  });
+}
+
+}  // namespace cellshare::testing
