@@ -1,7 +1,8 @@
 """Pods that ask for parts of several GPUs, or for each container, and the ways to place them.
 
-A way is a function like `by_hand`. Each test that takes the fixture `place` runs once for each of
-WAYS, and reads from the pod's record where it went.
+A way is a function like `by_keys`. Each test that takes the fixture `place` runs once for each of
+WAYS, and reads from the pod's record where it went. `by_hand` is for the tests that must choose the
+GPUs, or that need a pod which admission would refuse.
 """
 
 import copy
@@ -83,4 +84,21 @@ def by_hand(node, pod, demands):
     node.bind(pod["metadata"]["name"], submit_unscheduled(node, pod, demands))
 
 
-WAYS = [by_hand]
+def by_keys(node, pod, demands):
+    """As a user does: admission and the scheduler do the rest."""
+    pod = copy.deepcopy(pod)
+    for name, demand in demands.items():
+        suffix = "" if name is WHOLE_POD else f".{name}"
+        keys = {"gpu_request": demand.request, "gpu_limit": demand.limit, "gpu_mem": demand.memory}
+        if len(demand.gpus) > 1:
+            keys["gpu_count"] = len(demand.gpus)
+        pod["metadata"].setdefault("annotations", {}).update(
+            {f"sharedgpu/{key}{suffix}": str(value) for key, value in keys.items()})
+    record = node.cluster.place(pod).record
+    granted = {each.get("name"): [(gpu["shareMilli"], gpu["memoryBytes"]) for gpu in each["gpus"]]
+               for each in record.get("containers", [record])}
+    assert granted == {name: [(round(demand.request * 1000), demand.memory)] * len(demand.gpus)
+                       for name, demand in demands.items()}
+
+
+WAYS = [by_keys]

@@ -13,16 +13,20 @@ def brief(name):
     return container(name, stays=False)
 
 
-def assert_each_has_its_devices(node, name):
+def assert_each_has_its_gpus(node, name):
     for each, _ in in_order(node.cluster.pod(name)["spec"]):
-        node.assert_has_its_devices(name, each["name"])
+        if node.grants(name, each["name"]):
+            node.assert_has_its_gpus(name, each["name"])
+        else:
+            view = node.view(name, each["name"])
+            assert (view.devices, view.env["NVIDIA_VISIBLE_DEVICES"]) == ({}, "void"), each["name"]
 
 
 def test_parts_of_two_gpus(node, place):
     node.install_nvidia(3)
     node.start()
     place(gpu_pod("halves", None), {WHOLE_POD: Demand([0, 2], 0.5, 0.6)})
-    node.assert_has_its_devices("halves")
+    node.assert_has_its_gpus("halves")
     assert len(node.view("halves").devices) == 4
 
     def booked(name):
@@ -41,8 +45,8 @@ def test_each_container_sees_only_its_own_gpus(node, place):
           {"first": Demand([0], 0.6), "second": Demand([1, 2], 0.6), "side": Demand([3], 0.6),
            "late": Demand([2], 0.6), "main": Demand([0, 1], 0.6), "twin": Demand([0], 0.3)})
     place(gpu_pod("init-only", None, initContainers=[brief("setup")]), {"setup": Demand([1], 0.1)})
-    assert_each_has_its_devices(node, "mixed")
-    assert_each_has_its_devices(node, "init-only")
+    assert_each_has_its_gpus(node, "mixed")
+    assert_each_has_its_gpus(node, "init-only")
     assert SLOT in node.cluster.pod("init-only")["spec"]["containers"][0]["resources"]["limits"]
     assert node.view("init-only").devices == {} != node.view("init-only", "setup").devices
 
@@ -53,24 +57,24 @@ def test_containers_keep_their_own_gpus_through_restarts(node, place):
     place(gpu_pod("steps", None, initContainers=[container("first"), container("second")]),
           {"first": Demand([0], 0.2), "second": Demand([1, 2], 0.2),
            "main": Demand([0, 1, 2], 0.2)})
-    node.assert_has_its_devices("steps", "first")
+    node.assert_has_its_gpus("steps", "first")
 
     node.restart_agent()
     node.end_container("steps", "first")
-    node.assert_has_its_devices("steps", "second")
+    node.assert_has_its_gpus("steps", "second")
 
     node.agent.kill()
     shutil.rmtree(node.agent.state_dir)
     node.restart_agent()
     node.end_container("steps", "second")
-    node.assert_has_its_devices("steps")
+    node.assert_has_its_gpus("steps")
 
     before = node.registrations()
     node.kubelet.restart()
     until("the agent to register again", lambda: node.registrations() > before)
     node.wait_offering()
     node.end_container("steps")
-    node.assert_has_its_devices("steps", restarts=1)
+    node.assert_has_its_gpus("steps", restarts=1)
 
 
 def test_what_earlier_pods_left_in_a_slot_is_not_counted(node, place):
@@ -80,7 +84,7 @@ def test_what_earlier_pods_left_in_a_slot_is_not_counted(node, place):
         (node.agent.state_dir / f"slots/slot-{number}/1").mkdir(parents=True)
     place(gpu_pod("next", None, initContainers=[brief("setup")]),
           {"setup": Demand([0, 1], 0.2), "main": Demand([1], 0.2)})
-    assert_each_has_its_devices(node, "next")
+    assert_each_has_its_gpus(node, "next")
 
 
 def test_a_container_with_a_demand_and_two_slots_is_refused(node):
