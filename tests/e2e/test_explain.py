@@ -120,11 +120,13 @@ def test_quotas_and_sharing_rules_are_named(cluster, tmp_path):
     cluster.add_nodes(node("n1", 1))
     cluster.place(pod("first", "0.3", exclusion="red"))
     assert "default/first" in ruled_out(dry_run(cluster, pod("p", "0.1")))["n1"]
-    (tmp_path / "cells").write_text("scheduler: {quotas: {default: {gpu: 0.5}}}")
-    found = dry_run(cluster, pod("p", "0.4", exclusion="red"), "--config", tmp_path / "cells")
-    assert ruled_out(found)["n1"] == (
+    cluster.add_nodes(node("n2", 1))
+    # The GPU that "first" closes to others counts whole.
+    (tmp_path / "cells").write_text("scheduler: {quotas: {default: {gpu: 1.2}}}")
+    found = dry_run(cluster, pod("p", "0.4"), "--config", tmp_path / "cells")
+    assert ruled_out(found)["n2"] == (
         "asked for 0.4 of GPU share; the quota of default has 0.2 left for its GPUs")
-    assert found["remedies"][0] == 'set sharedgpu/gpu_request to "0.2": it then fits on n1'
+    assert found["remedies"][0] == 'set sharedgpu/gpu_request to "0.2": it then fits on n2'
 
 
 def test_a_gang_is_judged_whole(cluster):
