@@ -92,3 +92,13 @@ def test_a_pod_over_quota_is_not_ahead_of_other_namespaces(cluster, serve, team)
     others.refuse(pod("next", "1"))
     others.delete("holder")
     others.wait_bound("next")
+
+
+def test_no_kind_of_pod_gets_past_a_quota_of_zero(cluster, serve, team):
+    serve(config=quota("{gpu: 0}"))
+    cluster.add_nodes(node("a", 4))
+    for body in (pod("memory", gpu_mem="1Gi"), pod("limit", gpu_limit="0.5"), pod("zero", "0"),
+                 pod("closed", "0", exclusion="x")):
+        team.refuse(body, words=OVER_QUOTA)
+    team.place(pod("no-gpu"))
+    assert team.bound() == {"no-gpu"}

@@ -90,6 +90,19 @@ def test_a_gpu_is_a_bar_of_its_pods(cluster, page):
                          ".map(entry => new URL(entry.name).origin))]") == [page.url]
 
 
+def test_a_containers_own_figures_are_on_its_gpu(cluster, page):
+    cluster.add_nodes(node("a", 2))
+    shares = {"llm": "0.75", "embed": "0.5", "rank": "0.5"}
+    cluster.place(pod(
+        "split", spec={"containers": [{"name": name, "image": "none"} for name in shares]},
+        annotations={f"sharedgpu/gpu_request.{name}": share for name, share in shares.items()}))
+    page.open(node="a")
+    until("the bindings", lambda: "being bound" not in str(page.texts(".detail li")))
+    assert sorted(page.texts(".detail li")) == [
+        "default/split 100% · 16 GiB · embed 50%, rank 50%", "default/split 75% · 12 GiB · llm 75%"]
+    assert page.summary()["Pods"] == "1"
+
+
 def test_what_is_wrong_with_a_node_is_said_in_words(cluster, page):
     cluster.add_nodes(
         with_gpus("odd", {"healthy": False}, {"mig": True}, {}, links="nonsense"),
