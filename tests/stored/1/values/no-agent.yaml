@@ -1,0 +1,3 @@
+image: {tag: pinned}
+prometheus: {url: "https://prometheus.example.com", secretName: prometheus, tokenKey: token}
+agent: {enabled: false}
