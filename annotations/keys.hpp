@@ -22,6 +22,7 @@ inline constexpr std::string_view kModel = "sharedgpu/gpu_model";
 inline constexpr std::string_view kPriority = "sharedgpu/priority";
 inline constexpr std::string_view kPolicy = "sharedgpu/policy";
 inline constexpr std::string_view kContainers = "sharedgpu/containers";
+inline constexpr std::string_view kGang = "sharedgpu/gang";
 inline constexpr std::string_view kGroup = "sharedgpu/group_name";
 inline constexpr std::string_view kGroupAlias = "sharedgpu/pod_group_name";
 inline constexpr std::string_view kHeadcount = "sharedgpu/group_headcount";
@@ -34,7 +35,7 @@ inline constexpr std::string_view kExclusion = "sharedgpu/exclusion";
 inline constexpr std::array kAsked{
     kRequest,      kLimit,      kMemory,   kCount,        kModel,     kPriority,
     kPolicy,       kContainers, kGroup,    kGroupAlias,   kHeadcount, kThreshold,
-    kMinAvailable, kGroupLevel, kAffinity, kAntiAffinity, kExclusion};
+    kMinAvailable, kGroupLevel, kAffinity, kAntiAffinity, kExclusion, kGang};
 inline constexpr std::string_view kPodGroupLabel = "scheduling.x-k8s.io/pod-group";
 
 // The scheduling gate behind which a long queue waits.

@@ -117,6 +117,9 @@ void offer(Cycle& cycle, Statement& statement, const Unit& unit, NodeSet domain)
     if (other->phase != Phase::kSeated) cycle.state.release(*other->uid);
   }
   job.seated = true;
+  job.spreads = std::ranges::any_of(
+      seats, [](const auto& seat) { return !seat.pod->pod.constraints.spreads.empty(); });
+  job.deferred.clear();
   job.domain = std::move(domain);
   job.seated_at = cycle.now;
   job.seats_end = cycle.now + cycle.rules.gang_timeout;

@@ -61,7 +61,7 @@ std::optional<Cause> bind(Cycle& cycle, PendingPod& pod, std::string_view node) 
   if (together && !(job.seated && as_held)) return Cause::kGangForming;
 
   auto outcome =
-      job.minimum == 0 && !job.started ? Cause::kNoPodGroup : recheck(cycle, pod, known, as_held);
+      job.minimum == 0 && !job.started ? job.no_minimum : recheck(cycle, pod, known, as_held);
   if (const Cause* cause = std::get_if<Cause>(&outcome)) {
     unseat(state, job);
     if (state.phase(uid) >= Phase::kOffered) state.release(uid);

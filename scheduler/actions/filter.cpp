@@ -108,7 +108,7 @@ Shortlist filter(Cycle& cycle, PendingPod& pod, std::span<const NodeId> candidat
   if (pod.pod.refused) {
     state.set_queued(pod);
     if (!was_queued) hear(cycle, pod, candidates);
-    if (phase >= Phase::kOffered) state.release(pod.pod.ref.uid);
+    if (phase >= Phase::kOffered && phase != Phase::kSeated) state.release(pod.pod.ref.uid);
   }
   pod.call = PendingPod::Call::kNone;
   // It has passed on a node that we don't know, where nothing can be held.

@@ -42,6 +42,26 @@ bool find_new_seat(Cycle& cycle, PendingPod& pod, NodeSet candidates) {
   return true;
 }
 
+// False if no other member is left to come first.
+bool defer(Job& job, const PendingPod& pod) {
+  job.deferred.insert(pod.pod.ref.uid);
+  return std::ssize(job.deferred) < job.count(Phase::kSeated);
+}
+
+// The plan has the members with a spread first, since the others may count in it.
+bool comes_too_soon(const State& state, const PendingPod& pod) {
+  const auto spreads_later = [&](const auto& each) {
+    const Pod& other = each.second->pod;
+    const auto counts_it = [&](const Spread& spread) {
+      return spread.term.selects(pod.pod.ref.ns, pod.pod.labels);
+    };
+    return std::ranges::any_of(other.constraints.spreads, counts_it) &&
+           state.phase(other.ref.uid) == Phase::kSeated;
+  };
+  return pod.job->spreads && pod.pod.constraints.spreads.empty() &&
+         std::ranges::any_of(pod.job->waiting, spreads_later);
+}
+
 }  // namespace
 
 bool take_seat(Cycle& cycle, PendingPod& pod, std::span<const NodeId> candidates) {
@@ -49,11 +69,13 @@ bool take_seat(Cycle& cycle, PendingPod& pod, std::span<const NodeId> candidates
   Job& job = *pod.job;
   const Booking* seat = state.ledger().booking(pod.pod.ref.uid);
   if (!job.seated || seat == nullptr) return false;
+  if (comes_too_soon(state, pod) && defer(job, pod)) return false;
   const bool stands = placement_stands(state.ledger(), pod);
   if (!stands || std::ranges::find(candidates, seat->node) == candidates.end()) {
     NodeSet sorted(candidates.begin(), candidates.end());
     std::ranges::sort(sorted);
     if (!(stands && swap_seats(cycle, pod, sorted)) && !find_new_seat(cycle, pod, sorted)) {
+      if (stands && !pod.pod.constraints.spreads.empty() && defer(job, pod)) return false;
       unseat(state, job);
       hear_verdict(state, pod, verdict_from(state.ledger(), pod, candidates, true, cycle.now));
       job.obstacle = Reason{Cause::kGangNoRoom};
@@ -63,6 +85,9 @@ bool take_seat(Cycle& cycle, PendingPod& pod, std::span<const NodeId> candidates
     }
   }
   state.set_phase(*seat, Phase::kHeld);
+  for (const std::string& uid : std::exchange(job.deferred, {})) {
+    if (state.phase(uid) == Phase::kSeated) state.pending(uid)->call = PendingPod::Call::kWanted;
+  }
   return true;
 }
 

@@ -10,7 +10,7 @@ namespace cellshare {
 // them one at a time, and none is bound until all wait in bind.
 
 // Holds the member's seat, or another that is among the candidates. If there is none, the gang
-// gives up all its seats.
+// gives up all its seats, unless a spread may allow this one once other members have come.
 bool take_seat(Cycle& cycle, PendingPod& pod, std::span<const NodeId> candidates);
 
 void unseat(State& state, Job& job);

@@ -50,7 +50,7 @@ void Engine::handle(Event event, Time now) {
         if (ledger().node(id).spec() == each.node)
           state_.measure(id, each.samples, now, *each.settings);
       },
-      [&](event::GroupChanged& each) { state_.set_minimum(each.gang, each.minimum); },
+      [&](event::GroupChanged& each) { state_.set_group(each.key, each.size); },
       [&](event::RequestRecalled& each) { mix_.recall(each.request); },
       [&](event::PodPending& each) {
         const std::string uid = each.pod.ref.uid;

@@ -36,10 +36,10 @@ struct Measured {
   const UsageSettings* settings;
 };
 
-// A PodGroup's minMember; nothing once it is deleted.
+// An object that gives gangs their size; no size once it is deleted.
 struct GroupChanged {
-  std::string gang;
-  std::optional<int> minimum;
+  std::string key;
+  std::optional<GroupSize> size;
 };
 
 // The watch shows a pod without a node.

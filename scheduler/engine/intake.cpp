@@ -70,9 +70,10 @@ void take(Cycle& cycle, event::PodPending event) {
   const Pod& pod = event.pod;
   if (is_committed(state.phase(pod.ref.uid))) return;
   const PendingPod* known = state.pending(pod.ref.uid);
-  const bool waits = event.waits || pod.gated ||
-                     ((event.names_our_scheduler || known != nullptr) &&
-                      (!pod.gang.name.empty() || (pod.refused && pod.request.wants_gpus())));
+  const bool waits =
+      event.waits || pod.gated ||
+      ((event.names_our_scheduler || known != nullptr) &&
+       (!pod.gang.name.empty() || pod.reserved || (pod.refused && pod.request.wants_gpus())));
   // A lone pod comes to filter by itself, and most are bound at once.
   if (!waits && known == nullptr && pod.problem.empty()) return;
   // We took it to be on its way, and kube-scheduler has refused it by itself.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <mutex>
@@ -27,8 +28,7 @@ class SharedEngine {
     ~Lock() {
       shared_.queue_length_ = shared_.engine_.state().queue_length();
       shared_.held_since_ = kNever;
-      if (const auto held = clock_now() - began_; held > shared_.longest_hold_.load())
-        shared_.longest_hold_ = held;
+      shared_.note_hold(began_, clock_now());
     }
 
     Engine* operator->() const { return &shared_.engine_; }
@@ -45,15 +45,25 @@ class SharedEngine {
   // These don't wait for the engine.
   std::size_t queue_length() const { return queue_length_; }
   Time held_since() const { return held_since_; }
-  // Since the last call.
-  Time::duration take_longest_hold() { return longest_hold_.exchange({}); }
+  // In the last one to two minutes, so that every scraper sees it.
+  Time::duration longest_hold() const { return std::max(longest_.load(), longest_before_.load()); }
 
  private:
+  void note_hold(Time began, Time ended) {
+    if (ended >= minute_ends_) {
+      minute_ends_ = ended + std::chrono::minutes(1);
+      longest_before_ = longest_.exchange({});
+    }
+    longest_ = std::max(longest_.load(), ended - began);
+  }
+
   std::mutex mutex_;
   Engine engine_;
   std::atomic<std::size_t> queue_length_ = 0;
   std::atomic<Time> held_since_ = kNever;
-  std::atomic<Time::duration> longest_hold_{};
+  Time minute_ends_;
+  std::atomic<Time::duration> longest_{};
+  std::atomic<Time::duration> longest_before_{};
 };
 
 }  // namespace cellshare

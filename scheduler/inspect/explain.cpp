@@ -161,7 +161,10 @@ std::vector<Explanation> explain_manifest(Snapshot& snapshot, const std::string&
   snapshot.read_everything();
   snapshot.fill_queue();
   std::vector<Explanation> explanations;
-  for (const Document& pod : read()) explanations.push_back(explain(snapshot, pod.root(), true));
+  const Manifest manifest = read();
+  for (const event::GroupChanged& group : manifest.groups) snapshot.assume(group);
+  for (const Document& pod : manifest.pods)
+    explanations.push_back(explain(snapshot, pod.root(), true));
   return explanations;
 }
 

@@ -8,12 +8,16 @@
 #include "base/quantity.hpp"
 #include "base/text.hpp"
 #include "config/yaml_documents.hpp"
+#include "scheduler/kubernetes/dialects/gangs.hpp"
+#include "scheduler/kubernetes/dialects/groups.hpp"
 #include "scheduler/kubernetes/pod_reader.hpp"
 
 namespace cellshare {
 namespace {
 
 using Tree = nlohmann::ordered_json;
+
+constexpr const char* kDryRunUid = "dry-run";
 
 // Aliases can make a small file endless.
 class YamlConverter {
@@ -131,22 +135,45 @@ std::set<std::string> our_keys_of(const Tree& object) {
   return found;
 }
 
+// What the workload's controller adds to its first pod.
+void mark_as_controlled(Tree& metadata, const Tree& owner) {
+  const std::string kind = owner.value("kind", "Pod");
+  if (kind == "LeaderWorkerSet") {
+    metadata["labels"][std::string(lws::kName)] = metadata["name"];
+    metadata["labels"][std::string(lws::kGroupIndex)] = "0";
+    metadata["labels"][std::string(lws::kWorkerIndex)] = "0";
+    metadata["annotations"][std::string(lws::kSize)] =
+        owner.value(Tree::json_pointer("/spec/leaderWorkerTemplate/size"), Tree(1)).dump();
+  } else if (kind != "Pod") {
+    metadata["ownerReferences"] = {{{"apiVersion", owner.value("apiVersion", "")},
+                                    {"kind", kind == "CronJob" ? "Job" : kind},
+                                    {"name", metadata["name"]},
+                                    {"uid", kDryRunUid},
+                                    {"controller", true}}};
+  }
+}
+
+Tree stored_metadata(const Tree& object, const std::string& ns) {
+  const Tree given = object.value("metadata", Tree::object());
+  return {{"name", given.value("name", given.value("generateName", "pod"))},
+          {"namespace", given.value("namespace", ns)},
+          {"uid", kDryRunUid}};
+}
+
 Tree as_stored(Tree pod, const Tree& owner, const std::string& ns) {
   for (const std::string& key : our_keys_of(owner)) {
     if (our_keys_of(pod).contains(key)) continue;
     reject("{} is on the {} itself; move it to the metadata of its pod template", key,
            owner.value("kind", "workload"));
   }
-  const Tree metadata = owner.value("metadata", Tree::object());
-  pod["metadata"]["name"] = metadata.value("name", metadata.value("generateName", "pod"));
-  pod["metadata"]["namespace"] = metadata.value("namespace", ns);
-  pod["metadata"]["uid"] = "dry-run";
+  pod["metadata"].update(stored_metadata(owner, ns));
   pod["metadata"].erase("creationTimestamp");
   pod.erase("status");
   require_text(pod["metadata"].value("labels", Tree()), "labels");
   require_label_values(pod["metadata"].value("labels", Tree::object()));
   require_text(pod["metadata"].value("annotations", Tree()), "annotations");
   require_text(pod["spec"].value("nodeSelector", Tree()), "nodeSelector");
+  mark_as_controlled(pod["metadata"], owner);
   pod["spec"].emplace("schedulerName", "default-scheduler");
   for (const char* list : {"initContainers", "containers"}) {
     if (!pod["spec"].contains(list)) continue;
@@ -157,37 +184,69 @@ Tree as_stored(Tree pod, const Tree& owner, const std::string& ns) {
   return pod;
 }
 
-// Pods and templates, wherever a workload of any kind keeps them.
-void collect_pods(const Tree& tree, const Tree& owner, const std::string& ns,
-                  std::vector<Tree>& pods) {
-  if (!tree.is_structured()) return;
-  const Tree& named = tree.contains("kind") ? tree : owner;
-  if (tree.contains("spec") && tree["spec"].contains("containers"))
-    return pods.push_back(as_stored(tree, named, ns));
-  for (const Tree& child : tree) collect_pods(child, named, ns, pods);
+// A CronJob's pods are those of the Jobs that it makes.
+Tree as_controller(Tree object, const std::string& ns) {
+  if (object["kind"] == "CronJob") {
+    object["kind"] = "Job";
+    object["spec"] = object.value(Tree::json_pointer("/spec/jobTemplate/spec"), Tree::object());
+  }
+  object["metadata"].update(stored_metadata(object, ns));
+  return object;
 }
+
+class Collector {
+ public:
+  Collector(const std::string& ns, const std::optional<AdmissionSettings>& admission)
+      : ns_(ns), admission_(admission) {}
+
+  // Pods and templates, wherever a workload of any kind keeps them.
+  void collect(const Tree& tree, const Tree& owner) {
+    if (!tree.is_structured()) return;
+    // A template may say `kind: Pod`, too.
+    const bool is_object = tree.contains("kind") && (&tree == &owner || !owner.contains("spec"));
+    const Tree& named = is_object ? tree : owner;
+    if (tree.contains("spec") && tree["spec"].contains("containers")) return add_pod(tree, named);
+    if (is_object) add_group(tree);
+    for (const Tree& child : tree) collect(child, named);
+  }
+
+  Manifest take() { return std::move(found_); }
+
+ private:
+  void add_group(const Tree& object) {
+    const Document stored(as_text(as_controller(object, ns_)));
+    if (const GroupType* type = group_type_of(stored.root()))
+      found_.groups.push_back(type->read(stored.root()));
+  }
+
+  void add_pod(const Tree& given, const Tree& owner) {
+    Tree pod = as_stored(given, owner, ns_);
+    const Document plain(as_text(pod));
+    read_valid_pod(plain.root());
+    if (admission_) pod = pod.patch(Tree::parse(prepare_gpu_pod(plain.root(), *admission_)));
+    found_.pods.emplace_back(as_text(pod));
+  }
+
+  const std::string& ns_;
+  const std::optional<AdmissionSettings>& admission_;
+  Manifest found_;
+};
 
 }  // namespace
 
-std::vector<Document> read_manifest(std::string_view text, const std::string& ns,
-                                    const std::optional<AdmissionSettings>& admission) {
-  std::vector<Document> stored;
+Manifest read_manifest(std::string_view text, const std::string& ns,
+                       const std::optional<AdmissionSettings>& admission) {
+  Collector collector(ns, admission);
   try {
-    std::vector<Tree> pods;
-    for (const Tree& document : load_documents(text)) collect_pods(document, document, ns, pods);
-    for (Tree& pod : pods) {
-      const Document plain(as_text(pod));
-      read_valid_pod(plain.root());
-      if (admission) pod = pod.patch(Tree::parse(prepare_gpu_pod(plain.root(), *admission)));
-      stored.emplace_back(as_text(pod));
-    }
+    for (const Tree& document : load_documents(text)) collector.collect(document, document);
   } catch (const Tree::exception& error) {
     reject("a pod's field has the wrong type ({}); check it with `kubectl apply --dry-run=server`",
            error.what());
   }
-  if (stored.empty())
+  Manifest manifest = collector.take();
+  if (manifest.pods.empty())
     reject("it has no pod; give a Pod, or a workload such as a Deployment, with spec.containers");
-  return stored;
+  return manifest;
 }
 
 std::string yaml_as_json(std::string_view text) {

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "scheduler/engine/events.hpp"
 #include "scheduler/inspect/remote.hpp"
 #include "scheduler/server/admission/admission.hpp"
 
@@ -10,11 +11,17 @@ namespace cellshare {
 
 inline constexpr std::size_t kManifestLimitMib = 8;
 
-// The pods that a YAML or JSON file would create, themselves or through a workload's template, as
-// they would be stored: with defaults, and prepared as the webhook does if its settings are given.
+// What a YAML or JSON file would create.
+struct Manifest {
+  // Its own, or a workload's first, as they would be stored: with defaults, and prepared as the
+  // webhook does if its settings are given.
+  std::vector<Document> pods;
+  std::vector<event::GroupChanged> groups;
+};
+
 // Throws InputError.
-std::vector<Document> read_manifest(std::string_view text, const std::string& ns,
-                                    const std::optional<AdmissionSettings>& admission);
+Manifest read_manifest(std::string_view text, const std::string& ns,
+                       const std::optional<AdmissionSettings>& admission);
 
 // The first document. Throws InputError.
 std::string yaml_as_json(std::string_view text);

@@ -3,8 +3,8 @@
 #include <set>
 
 #include "base/file.hpp"
+#include "scheduler/kubernetes/dialects/groups.hpp"
 #include "scheduler/kubernetes/pod_reader.hpp"
-#include "scheduler/server/sync/pod_groups.hpp"
 #include "scheduler/server/sync/sync.hpp"
 #include "scheduler/server/sync/usage_feed.hpp"
 
@@ -124,17 +124,21 @@ void Snapshot::read_everything() {
   }
 }
 
+void Snapshot::assume(const event::GroupChanged& group) {
+  groups_read_.insert(group.key);
+  cluster.tell(group);
+}
+
 void Snapshot::enqueue(Pod pod) {
-  const Gang& gang = pod.gang;
-  if (!gang.name.empty() && gang.minimum == Gang::kFromGroup &&
-      groups_read_.insert(gang.name).second) {
+  const GroupRef& group = pod.gang.group;
+  if (group.kind != GroupKind::kNone && groups_read_.insert(group.key).second) {
+    const GroupType& type = group_type(group.kind);
     try {
-      const Document group =
-          remote.get(api_path("/apis/scheduling.x-k8s.io/v1alpha1", pod.ref.ns, "podgroups",
-                              gang.name.substr(gang.name.find('/') + 1)));
-      if (group) PodGroupSync(cluster).changed(group.root());
+      const Document found =
+          remote.get(api_path(type.api_root(), pod.ref.ns, type.resource, group.name));
+      if (found) cluster.tell(type.read(found.root()));
     } catch (const Forbidden& error) {
-      notes.push_back(fmt::format("a PodGroup is taken to be missing: {}", error.what()));
+      notes.push_back(fmt::format("a {} is taken to be missing: {}", type.kind, error.what()));
     }
   }
   cluster.tell(event::PodPending{.pod = std::move(pod), .waits = true});

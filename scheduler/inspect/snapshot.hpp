@@ -44,6 +44,8 @@ class Snapshot {
 
   // Gives the engine the pods that wait for our scheduler, and has it hand out the free room.
   void fill_queue();
+  // In place of what the cluster has.
+  void assume(const event::GroupChanged& group);
   // Gives it one more, as if kube-scheduler had refused it.
   void enqueue(Pod pod);
 

@@ -17,13 +17,6 @@ int priority_of(JsonView pod) {
   return static_cast<int>(pod["spec"]["priority"].integer().value_or(0));
 }
 
-std::string controller_of(JsonView pod) {
-  for (const JsonView owner : pod["metadata"]["ownerReferences"].items()) {
-    if (owner["controller"].boolean() == true) return owner["uid"].string();
-  }
-  return "";
-}
-
 Request read_gpu_request(JsonView pod, const PodKeys& keys) {
   std::vector<ContainerName> containers;
   for (const JsonView each : pod["spec"]["initContainers"].items())

@@ -5,6 +5,7 @@
 
 #include "annotations/allocation.hpp"
 #include "scheduler/model/constraints.hpp"
+#include "scheduler/model/gang.hpp"
 #include "scheduler/model/request.hpp"
 
 namespace cellshare {
@@ -15,18 +16,6 @@ struct PodRef {
   std::string name;
 
   std::string full_name() const { return ns + '/' + name; }
-};
-
-// The gang that a pod says it is in.
-struct Gang {
-  static constexpr int kFromGroup = 0;
-  static constexpr int kLargest = 10'000;
-
-  std::string name;  // "NAMESPACE/NAME"; empty for a lone pod
-  int minimum = kFromGroup;
-  std::string level;  // the cell type or node label that must hold the whole gang
-
-  bool operator==(const Gang&) const = default;
 };
 
 // A pod that has no node yet.

@@ -31,6 +31,8 @@ enum class Cause : std::uint8_t {
   kSharedNode,
   // Of the job, whatever the node.
   kNoPodGroup,
+  kGangInTurn,
+  kGangTooLarge,
   kUnknownLevel,
   kGangIncomplete,
   kGangNoRoom,
@@ -54,7 +56,7 @@ inline constexpr int kFilterCauses = static_cast<int>(Cause::kGangForming) + 1;
 inline constexpr int kCauses = static_cast<int>(Cause::kUnverified) + 1;
 
 inline bool is_busy(Cause cause) {
-  return cause >= Cause::kOverQuota && cause != Cause::kUnknownLevel;
+  return cause >= Cause::kOverQuota && (cause < Cause::kGangInTurn || cause > Cause::kUnknownLevel);
 }
 
 // For metrics and JSON.
@@ -72,10 +74,11 @@ struct Reason {
   std::int64_t asked = 0;
   std::int64_t available = 0;
   std::int64_t foreign_bytes = 0;
-  std::int64_t capacity = 0;       // of a node's resource
-  int gpus = 0;                    // that got past this cause
-  int demand = 0;                  // its number in the request
-  std::string subject;             // the label, taint, resource, port, level or side of a quota
+  std::int64_t capacity = 0;  // of a node's resource
+  int gpus = 0;               // that got past this cause
+  int demand = 0;             // its number in the request
+  std::string subject;        // the label, taint, resource, port, level or side of a quota
+  std::vector<std::int64_t> free_on_each;  // GPU, where the demands fit only one by one
   std::vector<std::string> names;  // the pods in the way, or the models or levels that there are
 };
 

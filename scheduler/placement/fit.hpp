@@ -53,6 +53,7 @@ class Fit {
   // In fit_reason.cpp.
   Reason reason_on(const Node& node, int position, const Demand& demand, Cause cause) const;
   std::optional<Reason> reason_for(const Node& node, int number) const;
+  Reason crowding(const Node& node) const;
   Reason shortfall(const Node& node) const;
   Reason blame(const Node& node, Cause cause) const;
 

@@ -83,6 +83,21 @@ std::optional<Reason> Fit::reason_for(const Node& node, int number) const {
   return reason;
 }
 
+// Memory is to blame if the shares would fit by themselves.
+Reason Fit::crowding(const Node& node) const {
+  Pod modest = pod_;
+  for (Demand& demand : modest.request.demands) demand.memory_bytes = 1;
+  Fit shares_only(ledger_, modest);
+  shares_only.allowance_ = nullptr;
+  Reason reason{first_assignment(shares_only, node) ? Cause::kNoMemory : Cause::kNoShare};
+  for (const Device& gpu : node.gpus()) {
+    if (!gpu.healthy || !right_model(gpu.model)) continue;
+    reason.free_on_each.push_back(std::max<std::int64_t>(
+        0, reason.cause == Cause::kNoMemory ? gpu.free_bytes() : kWholeGpu - gpu.taken.sum.share));
+  }
+  return reason;
+}
+
 Reason Fit::shortfall(const Node& node) const {
   for (int number = 0; number < std::ssize(request_.demands); ++number) {
     if (auto reason = reason_for(node, number)) return std::move(*reason);
@@ -93,7 +108,7 @@ Reason Fit::shortfall(const Node& node) const {
   const auto gpus = first_assignment(unlimited, node);
   auto reason = gpus ? quota_obstacle(node, *gpus) : std::nullopt;
   if (!reason && (gpus || node.summary().kept)) reason = blame(node, Cause::kReserved);
-  if (!reason) reason = {Cause::kNoShare, request_.total_share(), node.summary().free_share};
+  if (!reason) reason = crowding(node);
   reason->demand = Reason::kAllDemands;
   return std::move(*reason);
 }

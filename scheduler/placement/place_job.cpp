@@ -36,12 +36,14 @@ class Planner {
         everywhere_(search.nodes.value_or(ledger_.all_nodes())),
         order_(unit.members.size()) {
     std::iota(order_.begin(), order_.end(), 0);
-    // Large pods first, or small ones would scatter over the room that they need.
-    std::ranges::stable_sort(std::span(order_).first(unit.needed), std::greater{},
-                             [&](auto member) {
-                               const Request& request = seating_.pod(member).request;
-                               return std::pair(request.total_share(), request.host.cpu_milli);
-                             });
+    // Large pods first, or small ones would scatter over the room that they need. A spread is
+    // easiest to meet before the members that only count in it.
+    const auto urgency = [&](std::size_t member) {
+      const Pod& pod = seating_.pod(member);
+      return std::tuple(!pod.constraints.spreads.empty(), pod.request.total_share(),
+                        pod.request.host.cpu_milli);
+    };
+    std::ranges::stable_sort(std::span(order_).first(unit.needed), std::greater{}, urgency);
   }
 
   Plan plan() {

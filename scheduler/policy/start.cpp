@@ -5,7 +5,7 @@
 namespace cellshare {
 
 std::optional<Reason> start_obstacle(const State& state, const Job& job) {
-  if (job.minimum == 0 && !job.started) return Reason{Cause::kNoPodGroup};
+  if (job.minimum == 0 && !job.started) return Reason{job.no_minimum};
   if (std::ssize(job.waiting) < job.needed())
     return Reason{Cause::kGangIncomplete, job.needed(), std::ssize(job.waiting)};
   const Pod& first = job.waiting.begin()->second->pod;

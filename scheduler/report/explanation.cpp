@@ -97,7 +97,23 @@ class Explainer {
     const Gang& gang = pod_.gang;
     switch (reason.cause) {
       case Cause::kNoPodGroup:
-        return fmt::format("create the PodGroup {}, which its gang's size comes from", gang.name);
+        return gang.group.kind <= GroupKind::kVolcano
+                   ? fmt::format("create the PodGroup {}, which its gang's size comes from",
+                                 gang.name)
+                   : fmt::format(
+                         "its gang's size comes from {}, which was not found; if it exists, run "
+                         "`cellshare doctor`",
+                         gang.group.key);
+      case Cause::kGangInTurn:
+        return fmt::format(
+            "{} makes its other pods only once the first is placed; {}, or remove sharedgpu/gang",
+            gang.group.key,
+            gang.group.kind == GroupKind::kStatefulSet
+                ? "make it again with podManagementPolicy: Parallel"
+                : "give it startupPolicy: LeaderCreated and no exclusive topology");
+      case Cause::kGangTooLarge:
+        return fmt::format("lower the minimum of {} to {} pods or fewer", gang.name,
+                           Gang::kLargest);
       case Cause::kGangIncomplete:
         return fmt::format("create the rest of the gang {}: it has {} waiting, and needs {}",
                            gang.name, counted(reason.available, "member"), reason.asked);

@@ -80,6 +80,16 @@ Obstacle of_gpus(const Reason& reason, const Pod& pod, const Demand& demand) {
   }
 }
 
+Obstacle of_containers(const Reason& reason) {
+  const bool of_share = reason.cause == Cause::kNoShare;
+  std::vector<std::string> free(reason.free_on_each.size());
+  std::ranges::transform(reason.free_on_each, free.begin(), of_share ? format_milli : format_bytes);
+  return {.detail = fmt::format(
+              "each container would fit, but not all together; the {} free on its GPUs is {}",
+              of_share ? "share" : "memory", fmt::join(free, ", ")),
+          .distance = 0.5};
+}
+
 Obstacle of_resource(const Reason& reason) {
   const std::string& name = reason.subject;
   if (reason.cause == Cause::kCpu || reason.cause == Cause::kHostMemory) {
@@ -132,11 +142,7 @@ Obstacle in_words(const Reason& reason, const Pod& pod, std::string_view node) {
     case kForeignMemory:
       if (reason.demand != Reason::kAllDemands)
         return of_gpus(reason, pod, pod.request.demands[reason.demand]);
-      return {.detail = fmt::format(
-                  "each container would fit, but not all together: they ask for a share of {}, "
-                  "and its GPUs have {} free in all",
-                  format_milli(reason.asked), format_milli(reason.available)),
-              .distance = missing_part(reason.asked, reason.available)};
+      return of_containers(reason);
     case kNodeSelector:
       return {.detail = fmt::format("it lacks the label {}, which nodeSelector asks for", subject),
               .distance = 1.5,
@@ -199,7 +205,8 @@ Obstacle describe(const Reason& reason, const Pod& pod, std::string_view node) {
 }
 
 std::string describe_cause(Cause cause) {
-  const std::string text = replaced(cause_text(cause), "node(s) had", "it has");
+  const std::string text =
+      replaced(replaced(cause_text(cause), "node(s) had", "it has"), "has their", "has its");
   return replaced(replaced(text, "node(s) were", "it is"), "node(s) could not", "it cannot");
 }
 

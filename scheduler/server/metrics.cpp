@@ -142,8 +142,8 @@ std::string Metrics::render(Cluster& cluster, const Health& health) const {
          health.config_valid);
   single("cellshare_waiting_pods", "Pods that wait for room, or for their gang.", figures.waiting);
   single("cellshare_engine_longest_hold_seconds",
-         "The longest that the engine was held since the last scrape.",
-         std::chrono::duration<double>(cluster.shared.take_longest_hold()).count());
+         "The longest that the engine was held in the last one to two minutes.",
+         std::chrono::duration<double>(cluster.shared.longest_hold()).count());
   if (health.prometheus_up) {
     single("cellshare_prometheus_up", "1 if the last poll was answered.", *health.prometheus_up);
   }

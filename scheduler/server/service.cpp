@@ -39,7 +39,6 @@ Service::Service(const ServeOptions& options)
       node_sync_(cluster_),
       pod_sync_(cluster_, options.admission.scheduler_name,
                 std::bind_front(&Binder::fence, &binder_)),
-      pod_groups_(cluster_),
       node_informer_(api_, NodeSync::kPath, "", node_sync_),
       pod_informer_(api_, PodSync::kPath, PodSync::kSelector, pod_sync_) {
   if (options.prometheus.url.empty()) {
@@ -69,7 +68,7 @@ Service::Service(const ServeOptions& options)
                        with_probes(verbs_.routes()));
   spdlog::info("listening on {} for kube-scheduler, and on {} for status", verb_server_->address(),
                status_server_->address());
-  pod_groups_.watch(api_);
+  for (const GroupType& type : group_types()) groups_.emplace_back(cluster_, type, api_);
   leadership_.start([this] { pod_informer_.relist(); });
   housekeeper_ = std::jthread([this](const std::stop_token& stop) { keep_house(stop); });
 }

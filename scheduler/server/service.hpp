@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <list>
 #include <optional>
 #include <string>
 #include <thread>
@@ -10,7 +11,7 @@
 #include "platform/kube/informer.hpp"
 #include "scheduler/server/admission/admission.hpp"
 #include "scheduler/server/effects/executor.hpp"
-#include "scheduler/server/sync/pod_groups.hpp"
+#include "scheduler/server/sync/group_sync.hpp"
 #include "scheduler/server/sync/sync.hpp"
 #include "scheduler/server/sync/usage_feed.hpp"
 #include "scheduler/server/verbs/verbs.hpp"
@@ -62,7 +63,7 @@ class Service {
   Verbs verbs_;
   NodeSync node_sync_;
   PodSync pod_sync_;
-  PodGroupSync pod_groups_;
+  std::list<GroupSync> groups_;
   std::optional<UsageFeed> usage_;
   kube::Informer node_informer_;
   kube::Informer pod_informer_;

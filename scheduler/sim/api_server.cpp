@@ -29,10 +29,10 @@ void ApiServer::remove_node(const std::string& name) {
   watcher_(event::NodeRemoved{name});
 }
 
-void ApiServer::set_group(const std::string& gang, std::optional<int> minimum) {
-  groups_.erase(gang);
-  if (minimum) groups_[gang] = *minimum;
-  watcher_(event::GroupChanged{gang, minimum});
+void ApiServer::set_group(const std::string& key, std::optional<GroupSize> size) {
+  groups_.erase(key);
+  if (size) groups_[key] = *size;
+  watcher_(event::GroupChanged{key, size});
 }
 
 void ApiServer::occupy(const SimPod& pod, const std::string& node, int sign) {
@@ -110,7 +110,7 @@ Event ApiServer::event_of(const SimPod& stored) const {
 
 void ApiServer::list(const Watcher& to) const {
   for (const auto& [uid, pod] : pods_) to(event_of(pod));
-  for (const auto& [gang, minimum] : groups_) to(event::GroupChanged{gang, minimum});
+  for (const auto& [key, size] : groups_) to(event::GroupChanged{key, size});
   for (const SimNode& node : nodes_) {
     if (node.exists) to(event::NodeChanged{node.spec});
   }

@@ -58,7 +58,7 @@ class ApiServer {
 
   void set_node(NodeSpec spec);
   void remove_node(const std::string& name);
-  void set_group(const std::string& gang, std::optional<int> minimum);
+  void set_group(const std::string& key, std::optional<GroupSize> size);
 
   SimPod& create(SimPod pod);
   // After any change to the pod's fields but those below.
@@ -83,7 +83,7 @@ class ApiServer {
   StringMap<std::size_t> positions_;
   std::map<std::string, SimPod, std::less<>> pods_;
   std::vector<const SimPod*> repellers_;
-  std::map<std::string, int> groups_;
+  std::map<std::string, GroupSize> groups_;
 };
 
 }  // namespace cellshare::sim

@@ -43,8 +43,8 @@ class Driver {
   void configure(Rules rules);
   void set_node(NodeSpec spec);
   void remove_node(const std::string& name) { api_.remove_node(name); }
-  void set_group(const std::string& gang, std::optional<int> minimum) {
-    api_.set_group(gang, minimum);
+  void set_group(const std::string& key, std::optional<GroupSize> size) {
+    api_.set_group(key, size);
   }
 
   // The UID must be new. A pod with a node was bound by somebody else.

@@ -4,6 +4,23 @@
 
 namespace cellshare {
 
+void Job::take_size(const Gang& gang, const GroupSize* group) {
+  minimum = gang.minimum == Gang::kFromGroup && group != nullptr ? group->minimum : gang.minimum;
+  finished = group != nullptr ? group->finished : 0;
+  const auto refuse = [&](Cause cause) {
+    minimum = 0;
+    no_minimum = cause;
+  };
+  if (group == nullptr) {
+    if (gang.group.kind != GroupKind::kNone) refuse(Cause::kNoPodGroup);
+  } else if (minimum > Gang::kLargest) {
+    refuse(Cause::kGangTooLarge);
+  } else if (group->in_turn && minimum > 1) {
+    minimum = 1;
+    if (gang.required) refuse(Cause::kGangInTurn);
+  }
+}
+
 int Job::count(Phase first, Phase last) const {
   return std::accumulate(phases.begin() + static_cast<int>(first),
                          phases.begin() + static_cast<int>(last) + 1, 0);
@@ -11,11 +28,12 @@ int Job::count(Phase first, Phase last) const {
 
 // Pods of an earlier run under the same name have another controller, or none.
 int Job::present() const {
-  int sum = count(Phase::kBinding, Phase::kVictim);
-  if (succeeded == 0) return sum;
-  for (const auto& [uid, pods] : controllers)
-    sum += !uid.empty() && pods.live > 0 ? pods.succeeded : 0;
-  return sum;
+  int done = 0;
+  if (succeeded > 0) {
+    for (const auto& [uid, pods] : controllers)
+      done += !uid.empty() && pods.live > 0 ? pods.succeeded : 0;
+  }
+  return count(Phase::kBinding, Phase::kVictim) + std::max(done, finished);
 }
 
 Bookings Job::in(Phase first, Phase last) const {

@@ -88,7 +88,8 @@ struct Job {
   std::string id;  // the gang's name, or the pod's UID
   bool is_gang = false;
   Turn turn;
-  int minimum = 1;  // 0 while the object that gives it is missing
+  int minimum = 1;                        // 0 while it has none that can be met
+  Cause no_minimum = Cause::kNoPodGroup;  // why
   std::string level;
   bool started = false;  // it has had its minimum, and still has a member bound
 
@@ -100,6 +101,7 @@ struct Job {
   int without_verdict = 0;                        // waiting members that can't do without one
   std::map<std::string, Controlled> controllers;  // by UID
   int succeeded = 0;
+  int finished = 0;  // by its Job's own count, which outlasts the pods
 
   bool dirty = true;  // must be tried on all nodes, not only on those that were freed
   Time rest_until;
@@ -107,8 +109,10 @@ struct Job {
   Time call_after;
   std::optional<Reason> obstacle;  // to seating it, at the last try
 
-  bool seated = false;  // until its Bindings are sent, or it gives up
-  NodeSet domain;       // of its seats or reservations
+  bool seated = false;             // until its Bindings are sent, or it gives up
+  NodeSet domain;                  // of its seats or reservations
+  bool spreads = false;            // so the order in which its members come matters
+  std::set<std::string> deferred;  // UIDs; called again when another member has come
   Time seated_at;
   Time seats_end;
   int timeouts = 0;
@@ -129,6 +133,9 @@ struct Job {
   Time review_after;
   Time review_by = kNever;
 
+  // `group` is null if the gang names none, or it is missing.
+  void take_size(const Gang& gang, const GroupSize* group);
+
   int count(Phase phase) const { return phases[static_cast<int>(phase)]; }
   // From one phase to another, both included.
   int count(Phase first, Phase last) const;
@@ -140,7 +147,7 @@ struct Job {
   bool starts_together() const { return needed() > 1; }
   // It has started, and has lost members that have yet to be replaced.
   bool is_short() const {
-    return started && present() < minimum && (succeeded == 0 || !waiting.empty());
+    return started && present() < minimum && (succeeded + finished == 0 || !waiting.empty());
   }
   // It has room that pods were evicted from, or are being.
   bool has_evicted() const {

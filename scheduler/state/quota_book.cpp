@@ -4,6 +4,17 @@
 #include <set>
 
 namespace cellshare {
+namespace {
+
+// A GPU that has never been described could be the node's largest.
+std::int64_t size_of(const Grant& grant, const Node& node) {
+  if (grant.gpu_bytes > 0) return grant.gpu_bytes;
+  std::int64_t size = grant.memory_bytes;
+  for (const Device& gpu : node.gpus()) size = std::max(size, gpu.memory_bytes);
+  return size;
+}
+
+}  // namespace
 
 Charge Charge::of(Booked booked, std::int64_t gpu_bytes) {
   // Memory on a GPU that has never been described could be all of it.
@@ -65,7 +76,7 @@ void QuotaBook::count(const Node& node, int sign) {
       if (!booking->traits().sharing.exclusion.empty()) {
         if (!closed.emplace(booking->ns, grant.uuid, grant.uuid.empty() ? grant.index : 0).second)
           continue;
-        booked = {kWholeGpu, grant.gpu_bytes};
+        booked = {kWholeGpu, size_of(grant, node)};
       }
       const Charge charge = Charge::of(booked, grant.gpu_bytes);
       found->second.total_.used.add(charge, sign);

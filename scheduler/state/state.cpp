@@ -85,9 +85,7 @@ void State::refresh(Job& job) {
   if (job.is_gang && !(job.waiting.empty() && job.bookings.empty())) {
     const Gang& gang = job.waiting.empty() ? job.bookings.begin()->second->traits().gang
                                            : job.waiting.begin()->second->pod.gang;
-    const int* of_group = find_in(minimums_, job.id);
-    job.minimum =
-        gang.minimum == Gang::kFromGroup && of_group != nullptr ? *of_group : gang.minimum;
+    job.take_size(gang, find_in(groups_, gang.group.key));
     job.level = gang.level;
   }
   const int surely_present = job.present() - job.count(Phase::kBinding, Phase::kAssumed);
@@ -270,15 +268,16 @@ std::vector<std::string> State::listed_uids() const {
   return uids;
 }
 
-void State::set_minimum(const std::string& gang, std::optional<int> minimum) {
-  if (minimum) {
-    minimums_[gang] = *minimum;
+void State::set_group(const std::string& key, std::optional<GroupSize> size) {
+  if (size) {
+    groups_[key] = *size;
   } else {
-    minimums_.erase(gang);
+    groups_.erase(key);
   }
-  if (Job* known = job(gang)) {
-    mark_dirty(*known);
-    refresh(*known);
+  for (auto each = gangs_.lower_bound(key); each != gangs_.end() && each->first.starts_with(key);
+       ++each) {
+    mark_dirty(*each->second);
+    refresh(*each->second);
   }
 }
 
@@ -291,7 +290,7 @@ std::vector<Job*> State::queue() const {
 
 bool State::empty() const {
   return ledger_.empty() && pending_.empty() && jobs_.empty() && succeeded_.empty() &&
-         minimums_.empty() && queue_.empty() && gangs_.empty() && keeping_.empty() &&
+         groups_.empty() && queue_.empty() && gangs_.empty() && keeping_.empty() &&
          unsettled_.empty() && quota_turns.empty() && queue_length_ == 0;
 }
 

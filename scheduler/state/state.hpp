@@ -65,7 +65,7 @@ class State {
   std::vector<std::string> listed_uids() const;
 
   // Nothing once the object that gives it is deleted.
-  void set_minimum(const std::string& gang, std::optional<int> minimum);
+  void set_group(const std::string& key, std::optional<GroupSize> size);
 
   Job* job(std::string_view id);
   const Job* job(std::string_view id) const;
@@ -104,7 +104,7 @@ class State {
   StringMap<PendingPod> pending_;
   StringMap<Job> jobs_;
   StringMap<Succeeded> succeeded_;
-  StringMap<int> minimums_;
+  StringMap<GroupSize> groups_;
   std::map<Turn, Job*> queue_;
   std::map<std::string_view, Job*> gangs_;
   std::map<std::string_view, Job*> keeping_;

@@ -41,6 +41,8 @@ def preempt(release):
 def test_every_permission_is_used_and_none_is_missing(release):
     cluster = release.cluster
     define_kind(cluster, "scheduling.x-k8s.io", "v1alpha1", "PodGroup")
+    define_kind(cluster, "scheduling.volcano.sh", "v1beta1", "PodGroup")
+    define_kind(cluster, "leaderworkerset.x-k8s.io", "v1", "LeaderWorkerSet")
     release.install(values={"agent": BRISK})
     machine = add_gpu_node(release, "gpu", 1)
     preempt(release)

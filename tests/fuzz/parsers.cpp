@@ -160,7 +160,8 @@ void fuzz_cgroup(std::string_view text) {
 }
 
 void fuzz_manifest(std::string_view text) {
-  require(!read_manifest(text, "default", AdmissionSettings{}).empty(), "no pod, and no error");
+  require(!read_manifest(text, "default", AdmissionSettings{}).pods.empty(),
+          "no pod, and no error");
 }
 
 void fuzz_smi(std::string_view text) {

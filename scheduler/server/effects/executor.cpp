@@ -120,7 +120,7 @@ void Executor::evict_victims(event::PreemptionEnded& ending, std::uint64_t term)
     spdlog::info("evicted {} for {}", victim.full_name(), preemptor.full_name());
     // As in kube-scheduler's own events, neither side learns names from another namespace.
     post_event(victim, "Preempted",
-               fmt::format("Evicted to make GPU room for pod {}, which has a higher priority.",
+               fmt::format("Evicted to make room for pod {}, which has a higher priority.",
                            preemptor.uid));
   }
   for (const auto& [pod, room] : preemption.reservations) {

@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/quantity.hpp"
+#include "scheduler/kubernetes/dialects/groups.hpp"
 #include "scheduler/kubernetes/node_reader.hpp"
 #include "scheduler/kubernetes/pod_reader.hpp"
 #include "scheduler/sim/api_server.hpp"
@@ -70,6 +71,16 @@ inline NodeSpec node_from(const std::string& name, Json form, const Config& conf
   return read_node(JsonParser().parse(node.dump()), config);
 }
 
+inline event::GroupChanged group_from(Json object) {
+  object["metadata"].update(
+      {{"name", object["name"]}, {"uid", object["name"]}, {"namespace", "default"}});
+  JsonParser parser;
+  const JsonView stored = parser.parse(object.dump());
+  const GroupType* type = group_type_of(stored);
+  if (type == nullptr) reject("{} gives no gang its size", object.dump());
+  return type->read(stored);
+}
+
 inline Json spec_from(Json& form, const Json& own_labels) {
   Json requests = texts_of(take(form, "resources", Json::object()));
   requests["cpu"] = text_of(take(form, "cpu", 0));
@@ -107,8 +118,14 @@ inline sim::SimPod pod_from(const std::string& name, const std::string& uid, Jso
        {{"name", name}, {"uid", uid}, {"namespace", take(form, "ns", "default")}, {"labels", app}}},
       {"spec", spec_from(form, app)}};
   pod["metadata"]["labels"].update(texts_of(take(form, "labels", Json::object())));
-  if (const Json owner = take(form, "controller"); !owner.is_null())
-    pod["metadata"]["ownerReferences"] = {{{"uid", owner}, {"controller", true}}};
+  pod["metadata"]["annotations"] = texts_of(take(form, "annotations", Json::object()));
+  if (const Json owner = take(form, "controller"); !owner.is_null()) {
+    Json reference = owner.is_object()
+                         ? owner
+                         : Json{{"apiVersion", "batch/v1"}, {"kind", "Job"}, {"name", owner}};
+    reference.update({{"uid", reference["name"]}, {"controller", true}});
+    pod["metadata"]["ownerReferences"] = Json::array({reference});
+  }
   const Json claim = take(form, "claim");
   const std::string node = take(form, "bound_to", "");
   sim::SimPod made{.ours = take(form, "ours", node.empty()),

@@ -189,7 +189,8 @@ class History {
       common["controller"] = common["name"];
       if (chance(4)) {
         common["labels"]["scheduling.x-k8s.io/pod-group"] = gang;
-        driver_.set_group(*groups_.insert(text_of(common["ns"]) + '/' + gang).first, size);
+        driver_.set_group(*groups_.insert(text_of(common["ns"]) + '/' + gang).first,
+                          GroupSize{size});
       } else {
         common.update({{"group_name", gang}, {"min_available", pick({size, size, size - 1})}});
       }

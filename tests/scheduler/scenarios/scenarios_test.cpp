@@ -111,10 +111,14 @@ class Scenario {
       driver_.remove_node(argument);
     } else if (verb == "groups") {
       for (const auto& [name, minimum] : argument.items())
-        driver_.set_group(*groups_.insert("default/" + name).first, minimum.get<int>());
+        driver_.set_group(*groups_.insert("default/" + name).first, GroupSize{minimum.get<int>()});
+    } else if (verb == "apply") {
+      const auto [key, size] = group_from(argument);
+      driver_.set_group(*groups_.insert(key).first, size);
     } else if (verb == "create") {
       create(argument);
     } else if (verb == "run") {
+      ++expectations_;
       const Names made = create(argument);
       pass(std::chrono::seconds(1));
       for (const std::string& name : made)

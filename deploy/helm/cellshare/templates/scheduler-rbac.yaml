@@ -1,7 +1,11 @@
 {{- define "cellshare.schedulerRules" }}
 - {apiGroups: [""], resources: [pods], verbs: [patch]}
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
-- {apiGroups: [scheduling.x-k8s.io], resources: [podgroups], verbs: [list, watch]}
+# These give gangs their size.
+- {apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh], resources: [podgroups], verbs: [list, watch]}
+- {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
+- {apiGroups: [apps], resources: [statefulsets], verbs: [list, watch]}
+- {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [list, watch]}
 # No such resource exists: the admission policy asks for this permission.
 - {apiGroups: [sharedgpu], resources: [allocations], verbs: [create]}
 {{- end }}
