@@ -1,149 +1,200 @@
-"""Judges a cluster's history from the documented keys alone.
-
-What a pod takes is worked out from its request, not from cellshare's record of it.
-"""
+"""Judges a cluster's history: what is booked, which gangs are whole, and who is left waiting."""
 
 import json
 from collections import Counter, defaultdict
-from dataclasses import dataclass
-from decimal import Decimal
 
-WHOLE = 1000
-
-
-@dataclass(frozen=True)
-class Pod:
-    space: str
-    count: int  # of GPUs
-    share: int  # of each
-    memory: int | None
-    gang: str | None
-    minimum: int
-    node: str | None
-    gpus: tuple[str, ...]
-    finished: bool
-
-    @property
-    def holds(self):
-        return bool(self.node) and not self.finished
-
-    @property
-    def waits(self):
-        return not self.node and not self.finished
+from tests.faults.evictions import Evictions
+from tests.faults.pods import WHOLE, read_pod
 
 
-def read_pod(name, body):
-    keys = {**body["metadata"].get("labels", {}), **body["metadata"].get("annotations", {})}
-    space = name.split("/")[0]
-    milli = int(Decimal(keys.get("sharedgpu/gpu_request", 0)) * WHOLE)
-    memory, gang = keys.get("sharedgpu/gpu_mem"), keys.get("sharedgpu/group_name")
-    return Pod(space, -(-milli // WHOLE), min(milli, WHOLE), memory and int(memory),
-               gang and f"{space}/{gang}", int(keys.get("sharedgpu/min_available", 1)),
-               body["spec"].get("nodeName"),
-               tuple(filter(None, keys.get("sharedgpu/gpu_uuid", "").split(","))),
-               body.get("status", {}).get("phase") in ("Succeeded", "Failed"))
+class Books:
+    """Thousandths and bytes in use, by UUID and by namespace."""
+
+    def __init__(self, sizes):
+        self.sizes = sizes
+        self.share, self.memory = Counter(), Counter()
+        self.weight = Counter()  # for a quota that states no memory
+
+    def copy(self):
+        other = Books(self.sizes)
+        other.share, other.memory = self.share.copy(), self.memory.copy()
+        other.weight = self.weight.copy()
+        return other
+
+    def add(self, space, gpu, share, memory, sign=1):
+        for account in (gpu, space):
+            self.share[account] += sign * share
+            self.memory[account] += sign * memory
+        self.weight[space] += sign * max(share, -(-memory * WHOLE // self.sizes[gpu]))
+
+    def book(self, pod, sign):
+        for gpu, (share, memory) in pod.takes(self.sizes).items():
+            self.add(pod.space, gpu, share, memory, sign)
+
+    def has_room(self, gpu, share=0, memory=0):
+        return self.share[gpu] + share <= WHOLE and self.memory[gpu] + memory <= self.sizes[gpu]
 
 
 class Checker:
     """`violations` grows as history is fed in. `unsettled` is what must end once the faults do."""
 
     def __init__(self, quotas=None):
-        self.quotas = quotas or {}  # namespace to (thousandths of a GPU, bytes)
+        self.quotas = quotas or {}  # namespace to (thousandths of a GPU, bytes or None)
         self.violations = []
         self.pods = {}
-        self.gpus = {}  # UUID to (node, bytes)
-        self.share, self.memory = Counter(), Counter()  # by UUID, and by namespace
-        self.bound = Counter()  # members, by gang
-        self.started = set()  # gangs that reached their minimum, and have a member bound
+        self.gpus = {}  # UUID to node; a deleted node's stay, since its pods may
+        self.closed = set()  # nodes that are cordoned or deleted
+        self.books = Books({})
+        self.members = defaultdict(dict)  # by gang, and then by name
+        self.started = set()  # gangs that reached their minimum, and have a member running
+        self.evicted = set()  # names, of pods that have gone too
+        self.evictions = Evictions()
         self.seen = Counter()
 
-    def see_node(self, body):
-        inventory = body["metadata"].get("annotations", {}).get("sharedgpu/gpus", '{"gpus":[]}')
-        for gpu in json.loads(inventory)["gpus"]:
-            self.gpus[gpu["uuid"]] = body["metadata"]["name"], gpu["memoryBytes"]
+    def see_node(self, revision, name, body):
+        """`body` is None for a deletion."""
+        if body and not body["spec"].get("unschedulable"):
+            self.closed.discard(name)
+        elif name not in self.closed:
+            self.closed.add(name)
+            self.seen["nodes cordoned" if body else "nodes deleted"] += 1
+            self.evictions.fault("its node was closed", revision, node=name).end(revision)
+        if inventory := body and body["metadata"].get("annotations", {}).get("sharedgpu/gpus"):
+            for gpu in json.loads(inventory)["gpus"]:
+                self.gpus[gpu["uuid"]], self.books.sizes[gpu["uuid"]] = name, gpu["memoryBytes"]
 
     def see_pod(self, revision, name, body):
         """`name` is NAMESPACE/NAME, and `body` is None for a deletion."""
         old, new = self.pods.pop(name, None), body and read_pod(name, body)
         if new:
             self.pods[name] = new
-            self.seen["pods created"] += old is None
             self.seen["pods gated"] += old is None and bool(body["spec"].get("schedulingGates"))
-            self.seen["pods bound"] += bool(new.node) and not (old and old.node)
         if old == new:
             return
         if old and old.holds:
-            self._book(old, -1)
+            self.books.book(old, -1)
         if new and new.holds:
-            self._book(new, +1)
+            self.books.book(new, +1)
             self.violations += [f"revision {revision}, {name}: {text}" for text in self._judge(new)]
-        if (pod := new or old).gang:
-            if self.bound[pod.gang] >= pod.minimum and pod.gang not in self.started:
-                self.started.add(pod.gang)
-                self.seen["gangs started"] += 1
-            elif not self.bound[pod.gang]:
-                self.started.discard(pod.gang)
+        if new:
+            self._count(old, new)
+        gang = (new or old).gang
+        was_started = gang in self.started
+        if gang:
+            self._see_member(gang, name, new)
+        self.evictions.see_pod(revision, old, new, was_started,
+                               whole=not gang or self.lacks(gang) <= 0)
+
+    def lacks(self, gang):
+        """How many more members its minimum needs."""
+        members = self.members[gang].values()
+        live = {pod.controller for pod in members if pod.waits or pod.runs} - {None}
+        present = sum(pod.runs or (pod.ended == "Succeeded" and pod.controller in live)
+                      for pod in members)
+        return max((pod.minimum for pod in members if not pod.ended), default=1) - present
 
     def partly_bound(self, gang):
-        return self.bound[gang] > 0 and gang not in self.started
+        return gang not in self.started and any(pod.runs for pod in self.members[gang].values())
 
     def unsettled(self, ledgers):
         """`ledgers` maps each replica to the thousandths that it has booked, by UUID."""
-        found = [f"gang {gang} is partly bound" for gang in self.bound if self.partly_bound(gang)]
-        found += [f"{replica} books {ledger.get(gpu)} on {gpu}, and its pods {self.share[gpu]}"
+        found = [f"gang {gang} is partly bound" for gang in self.members if self.partly_bound(gang)]
+        found += [f"{replica} books {ledger.get(gpu)} on {gpu}, and its pods {booked}"
                   for replica, ledger in ledgers.items() for gpu in self.gpus
-                  if ledger.get(gpu) != self.share[gpu]]
+                  if ledger.get(gpu) != (booked := self.books.share[gpu])]
         gangs = defaultdict(list)
         for name, pod in self.pods.items():
-            if pod.waits and pod.gang and pod.gang not in self.started:
+            if pod.waits and pod.gang and self.lacks(pod.gang) > 1:
                 gangs[pod.gang].append(pod)
-            elif pod.waits and self._fit([pod]):
+            elif pod.waits and self._fit([pod], self.books.copy()):
                 found.append(f"{name} fits and waits")
+            elif pod.waits and self._could_preempt(pod):
+                found.append(f"{name} could preempt and waits")
         for gang, members in gangs.items():
-            minimum = members[0].minimum
-            largest = sorted(members, key=lambda pod: -pod.count * pod.share)[:minimum]
-            if len(members) >= minimum and self._fit(largest):
+            members.sort(key=lambda pod: -sum(each.count * each.share for each in pod.demands))
+            needed = self.lacks(gang)
+            if len(members) >= needed and self._fit(members[:needed], self.books.copy()):
                 found.append(f"gang {gang} fits and waits")
         return found
 
-    def _bytes(self, pod, gpu):
-        return pod.memory or self.gpus[gpu][1] * pod.share // WHOLE
+    def _count(self, old, new):
+        self.seen["pods created"] += old is None
+        if new.evicted:
+            self.evicted.add(new.name)
+        if new.node and not (old and old.node):
+            self.seen["pods bound"] += 1
+            self.seen["bound with several demands"] += len(new.demands) > 1
+            self.seen["bound to parts of several GPUs"] += any(
+                each.count > 1 and each.share < WHOLE for each in new.demands)
+        if new.gang and new.ended and not (old and old.ended):
+            self.seen[f"members {new.ended.lower()}"] += 1
 
-    def _take(self, pod, gpus, share, memory, sign=1):
-        for gpu in gpus:
-            for account in (gpu, pod.space):
-                share[account] += sign * pod.share
-                memory[account] += sign * self._bytes(pod, gpu)
+    def _see_member(self, gang, name, pod):
+        members = self.members[gang]
+        members.pop(name, None)
+        if pod:
+            members[name] = pod
+        if not any(each.runs for each in members.values()):
+            self.started.discard(gang)
+        elif gang not in self.started and self.lacks(gang) <= 0:
+            self.started.add(gang)
+            self.seen["gangs started"] += 1
 
-    def _book(self, pod, sign):
-        self._take(pod, self.gpus.keys() & pod.gpus, self.share, self.memory, sign)
-        if pod.gang:
-            self.bound[pod.gang] += sign
-
-    def _over_quota(self, space, share, memory):
-        most = self.quotas.get(space)
-        return bool(most) and (share[space] > most[0] or memory[space] > most[1])
+    def _over_quota(self, space, books):
+        if space not in self.quotas:
+            return False
+        share, memory = self.quotas[space]
+        if memory is None:
+            return books.weight[space] > share
+        return books.share[space] > share or books.memory[space] > memory
 
     def _judge(self, pod):
-        own = {gpu for gpu in pod.gpus if gpu in self.gpus and self.gpus[gpu][0] == pod.node}
-        if not len(own) == len(pod.gpus) == pod.count:
-            yield f"asked for {pod.count} GPUs of {pod.node} and has {list(pod.gpus)}"
-        for gpu in own:
-            if self.share[gpu] > WHOLE or self.memory[gpu] > self.gpus[gpu][1]:
-                yield f"{gpu} is overbooked: {self.share[gpu]} milli, {self.memory[gpu]} bytes"
-        if self._over_quota(pod.space, self.share, self.memory):
-            yield f"quota passed: {self.share[pod.space]} milli, {self.memory[pod.space]} bytes"
+        books = self.books
+        for demand in pod.demands:
+            own = {gpu for gpu in demand.gpus if self.gpus.get(gpu) == pod.node}
+            if not len(own) == len(demand.gpus) == demand.count:
+                yield f"asked for {demand.count} GPUs of {pod.node} and has {list(demand.gpus)}"
+        for gpu in pod.takes(books.sizes):
+            if not books.has_room(gpu):
+                yield f"{gpu} is overbooked: {books.share[gpu]} milli, {books.memory[gpu]} bytes"
+        if self._over_quota(pod.space, books):
+            yield (f"quota passed: {books.share[pod.space]} milli, {books.memory[pod.space]} bytes,"
+                   f" weighing {books.weight[pod.space]}")
 
-    def _fit(self, pods):
-        """First fit. It may miss a packing of unlike pods, but never claims a false one."""
-        share, memory = self.share.copy(), self.memory.copy()
-        for pod in filter(lambda pod: pod.count, pods):
-            room = defaultdict(list)
-            for gpu, (node, size) in self.gpus.items():
-                if share[gpu] + pod.share <= WHOLE and memory[gpu] + self._bytes(pod, gpu) <= size:
-                    room[node].append(gpu)
-            gpus = next((gpus for gpus in room.values() if len(gpus) >= pod.count), None)
-            if gpus is None:
+    def _could_preempt(self, pod):
+        """Only the plain case: lone victims, and no quota to win back."""
+        if not pod.may_preempt or pod.space in self.quotas:
+            return False
+        books = self.books.copy()
+        for other in self.pods.values():
+            if other.holds and not other.gang and other.priority < pod.priority:
+                books.book(other, -1)
+        return self._fit([pod], books)
+
+    def _fit(self, pods, books):
+        """First fit, with a pod's demands on different GPUs. It may miss a packing, but never
+        claims a false one.
+        """
+        nodes = defaultdict(list)
+        for gpu, node in self.gpus.items():
+            if node not in self.closed:
+                nodes[node].append(gpu)
+        for pod in pods:
+            plans = (self._plan(pod, gpus, books) for gpus in nodes.values())
+            plan = next((plan for plan in plans if plan is not None), None)
+            if plan is None:
                 return False
-            self._take(pod, gpus[:pod.count], share, memory)
-        return not self._over_quota(pods[0].space, share, memory)
+            for gpu, demand in plan.items():
+                books.add(pod.space, gpu, demand.share, demand.bytes_of(books.sizes[gpu]))
+        return not self._over_quota(pods[0].space, books)
+
+    @staticmethod
+    def _plan(pod, gpus, books):
+        plan = {}
+        for demand in pod.demands:
+            room = [gpu for gpu in gpus if gpu not in plan
+                    and books.has_room(gpu, demand.share, demand.bytes_of(books.sizes[gpu]))]
+            if len(room) < demand.count:
+                return None
+            plan.update(dict.fromkeys(room[:demand.count], demand))
+        return plan

@@ -2,12 +2,12 @@
 
 import pytest
 
-from harness.api import NODES, PODS
+from harness.api import NODES, PRIORITY_CLASSES
 from harness.cluster import Cluster
 from harness.replica import Replicas
 from tests.faults.checker import Checker
 from tests.faults.history import API_SERVER_FLAGS, History
-from tests.faults.load import LIMITED
+from tests.faults.jobs import CLASSES, SPACES
 
 
 @pytest.fixture(scope="module")
@@ -15,7 +15,11 @@ def unstarted_replicas():
     with Cluster() as cluster:
         cluster.apiserver.flags = API_SERVER_FLAGS
         cluster.start_control_plane()
-        cluster.api.create("/api/v1/namespaces", {"metadata": {"name": LIMITED}})
+        for space in SPACES[1:]:
+            cluster.api.create("/api/v1/namespaces", {"metadata": {"name": space}})
+        for name, (value, policy) in CLASSES.items():
+            cluster.api.create(PRIORITY_CLASSES, {"metadata": {"name": name}, "value": value,
+                                                  "preemptionPolicy": policy})
         with Replicas(cluster) as replicas:
             yield replicas
 
@@ -24,7 +28,7 @@ def unstarted_replicas():
 def history(replicas):
     """Of a cluster that starts empty."""
     api = replicas.cluster.api
-    for collection in (PODS, f"/api/v1/namespaces/{LIMITED}/pods", NODES):
+    for collection in (*(f"/api/v1/namespaces/{space}/pods" for space in SPACES), NODES):
         api.delete(collection)
     history = History(replicas.cluster.etcd, Checker())
     yield history

@@ -10,7 +10,7 @@ from harness.wait import until
 # Objects that we can read, and no revision forgotten before we have.
 API_SERVER_FLAGS = ["--storage-media-type=application/json", "--etcd-compaction-interval=0"]
 EVERY_KEY = {"key": "AA==", "range_end": "AA=="}
-PODS, NODES = "/registry/pods/", "/registry/minions/"
+PODS, NODES, EVENTS = "/registry/pods/", "/registry/minions/", "/registry/events/"
 
 
 class History:
@@ -20,7 +20,7 @@ class History:
         self.checker = checker
         self.lock = threading.RLock()
         self._url = etcd.url
-        self.first = self.revision = self._newest()
+        self.first = self.revision = self.newest()
         self._failure = None
         self._stopping = False
         threading.Thread(target=self._follow, daemon=True).start()
@@ -29,12 +29,12 @@ class History:
         self._stopping = True
 
     def catch_up(self):
-        newest = self._newest()
+        newest = self.newest()
         until(f"revision {newest}", lambda: self._failure or self.revision >= newest, 120)
         if self._failure:
             raise self._failure
 
-    def _newest(self):
+    def newest(self):
         with loopback.session() as client:
             reply = client.post(f"{self._url}/v3/kv/range", json={"key": "AA=="}, timeout=60)
         return int(reply.json()["header"]["revision"])
@@ -57,12 +57,14 @@ class History:
         revision = int(event["kv"]["mod_revision"])
         # All keys are watched so that a gap shows. One revision may change several.
         assert revision - self.revision in (0, 1), f"a gap from {self.revision} to {revision}"
-        if key.startswith((PODS, NODES)):
+        if key.startswith((PODS, NODES, EVENTS)):
             gone = event.get("type") == "DELETE"
             body = None if gone else json.loads(base64.b64decode(event["kv"]["value"]))
             with self.lock:
                 if key.startswith(PODS):
                     self.checker.see_pod(revision, key.removeprefix(PODS), body)
+                elif key.startswith(NODES):
+                    self.checker.see_node(revision, key.removeprefix(NODES), body)
                 elif body:
-                    self.checker.see_node(body)
+                    self.checker.evictions.see_event(body)
         self.revision = revision

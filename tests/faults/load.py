@@ -1,45 +1,21 @@
-"""A seeded stream of pods and gangs, with deletions that keep the cluster nearly full.
+"""Submits the jobs, ends enough of them to keep the cluster nearly full, and plays the controllers.
 
-The seed fixes which jobs come, and in what order. What is deleted also depends on what was bound.
+The seed fixes which jobs come, and in what order. What ends also depends on what was bound.
 """
 
-import itertools
 import random
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import requests
 
 from harness.api import ApiError
-from harness.objects import GIB, pod
+from tests.faults.jobs import jobs
 
-LIMITED = "limited"  # the namespace with a quota
 MOST_WAITING = 80
 WORKERS = 4
-
-
-def jobs(seed):
-    """Each is a namespace and its pods."""
-    dice = random.Random(f"jobs {seed}")
-    for number in itertools.count():
-        space = LIMITED if dice.random() < 0.15 else "default"
-        request = dice.choices(["0.1", "0.25", "0.3", "0.5", "0.7", "1", "2"],
-                               [4, 5, 4, 5, 3, 2, 1])[0]
-        keys = {"priority": dice.choice(["0", "0", "50"])}
-        if dice.random() < 0.25:
-            keys["gpu_mem"] = str(dice.choice([1, 5, 9]) * GIB)
-        if dice.random() >= 0.08:
-            yield space, [pod(f"pod-{number}", request, **keys)]
-            continue
-        size = dice.randint(2, 4)
-        keys.update(group_name=f"gang-{number}", group_headcount=str(size),
-                    min_available=str(dice.choice([size, size, max(2, size - 1)])))
-        members = [pod(f"gang-{number}-{index}", request, **keys) for index in range(size)]
-        if dice.random() < 0.25:  # a launcher, which needs no GPU
-            members[0] = pod(f"gang-{number}-0", **{
-                key: value for key, value in keys.items() if key != "gpu_mem"})
-        yield space, members
 
 
 def path(name):
@@ -51,11 +27,14 @@ class Load:
     def __init__(self, api, history, seed, total):
         self.total = total
         self.submitted = 0
+        self.did = Counter()
         self._api, self._history, self._checker = api, history, history.checker
         self._jobs = jobs(seed)
         self._dice = random.Random(f"deletions {seed}")
-        self._bodies = {}  # of the pods that we made and have not deleted
+        self._made = {}  # the job and body of each pod that we made and have not deleted
+        self._unseen = set()  # of those, the ones that may not exist yet
         self._finishing = set()
+        self._gangs = {}  # the names that have been used, and by which job last
         self._binds, self._last_bind = 0, time.monotonic()
         self._stopping = threading.Event()
         self._pool = ThreadPoolExecutor(WORKERS)
@@ -70,61 +49,130 @@ class Load:
         self._stopping.set()
         self._pool.shutdown()
 
+    def tend(self):
+        """For when the workers are done. Says whether there was anything to do."""
+        with self._history.lock:
+            calls = self._tend()
+            calls += [self._delete(name) for name, (job, _) in list(self._made.items())
+                      if job.hopeless]
+        self.send(calls)
+        return bool(calls)
+
+    def collect(self, node):
+        """As Kubernetes does for a node that has gone."""
+        with self._history.lock:
+            calls = [call for name, pod in self._live().items() if pod.node == node and pod.holds
+                     for call in self._replace(name)]
+        self.send(calls)
+
     def lost(self):
-        """Pods that somebody else deleted. Only a gang's members may be evicted."""
-        return [name for name, body in self._bodies.items() if name not in self._checker.pods
-                and "sharedgpu/group_name" not in body["metadata"]["labels"]]
+        """Pods that somebody else deleted, and did not evict."""
+        return self._made.keys() - self._checker.pods.keys() - self._checker.evicted
+
+    def send(self, calls):
+        for call in calls:
+            self._insist(*call)
 
     def _work(self):
         while self.submitted < self.total and not self._stopping.is_set():
             with self._history.lock:
                 calls, rest = self._plan()
-            for call in calls:
-                self._insist(*call)
+            self.send(calls)
             self._stopping.wait(rest)
+
+    def _live(self):
+        live = {name: pod for name, pod in self._checker.pods.items() if name in self._made}
+        self._unseen -= live.keys()
+        return live
 
     def _plan(self):
         """The next API calls, and the seconds to rest after them."""
         checker, now = self._checker, time.monotonic()
         if checker.seen["pods bound"] != self._binds:
             self._binds, self._last_bind = checker.seen["pods bound"], now
-        live = {name: pod for name, pod in checker.pods.items() if name in self._bodies}
+        if calls := self._tend():
+            return calls, 0
+        live = self._live()
         if sum(pod.waits for pod in live.values()) < MOST_WAITING:
-            space, bodies = next(self._jobs)
-            return [self._create(space, body) for body in bodies], 0
+            return self._submit(next(self._jobs), live), 0
         stalled = now - self._last_bind > 0.3
-        fullness = sum(checker.share[gpu] for gpu in checker.gpus) / (1000 * len(checker.gpus))
-        if fullness < 0.7 and not stalled:
+        booked = sum(checker.books.share[gpu] for gpu in checker.gpus)
+        if booked < 700 * len(checker.gpus) and not stalled:
             return [], 0.02
         # Slowly in an outage: a mistake after it shows best on a cluster that is still full.
         return self._remove(live), 0.4 if stalled else 0
 
-    def _create(self, space, body):
+    def _tend(self):
+        """As kubelet ends an evicted pod, and a Job replaces it."""
+        return [call for name in sorted(self._checker.evicted & self._made.keys())
+                for call in self._replace(name)]
+
+    def _submit(self, job, live):
+        if job.reuses_a_name:
+            # The last run has left nothing but members that succeeded.
+            busy = {id(other) for name, (other, _) in self._made.items()
+                    if name not in live or not live[name].ended}
+            for (space, gang), last in reversed(self._gangs.items()):
+                members = self._checker.members[f"{space}/{gang}"].values()
+                if space == job.space and id(last) not in busy and all(p.ended for p in members):
+                    job.name_gang(gang)
+                    self.did["gang names reused"] += 1
+                    break
+        if job.gang:
+            self._gangs[job.space, job.gang] = job
+        return [self._create(job, body) for body in job.pods]
+
+    def _create(self, job, body):
         self.submitted += 1
-        self._bodies[f"{space}/{body['metadata']['name']}"] = body
-        return "POST", f"/api/v1/namespaces/{space}/pods", body
+        name = f"{job.space}/{body['metadata']['name']}"
+        self._made[name] = job, body
+        self._unseen.add(name)
+        return "POST", f"/api/v1/namespaces/{job.space}/pods", body
 
     def _delete(self, name):
-        del self._bodies[name]
+        del self._made[name]
+        self._unseen.discard(name)
         return "DELETE", path(name), {"gracePeriodSeconds": 0}
 
-    def _remove(self, live):
-        # A partly bound gang is cellshare's to clear up; deleting it would hide the fault.
-        names = [name for name, pod in live.items() if not self._checker.partly_bound(pod.gang)]
-        if not names:
-            return []
-        name = self._dice.choice(names)
-        victim = live[name]
-        if not victim.gang:
-            if victim.holds and name not in self._finishing and self._dice.random() < 0.1:
-                self._finishing.add(name)
-                return [("PATCH", f"{path(name)}/status", {"status": {"phase": "Succeeded"}})]
+    def _finish(self, name, phase):
+        self._finishing.add(name)
+        return "PATCH", f"{path(name)}/status", {"status": {"phase": phase}}
+
+    def _replace(self, name):
+        """Deletes it. Only a gang's member has a successor."""
+        job, body = self._made[name]
+        if not job.gang:
             return [self._delete(name)]
-        if victim.gang in self._checker.started and self._dice.random() < 0.25:
-            body = self._bodies[name]
-            metadata = {**body["metadata"], "name": f"replacement-{self.submitted}"}
-            return [self._delete(name), self._create(victim.space, {**body, "metadata": metadata})]
-        return [self._delete(other) for other, pod in live.items() if pod.gang == victim.gang]
+        self.did["members replaced"] += 1
+        metadata = {**body["metadata"], "name": f"replacement-{self.submitted}"}
+        return [self._delete(name), self._create(job, {**body, "metadata": metadata})]
+
+    def _remove(self, live):
+        if not live:
+            return []
+        name = self._dice.choice(list(live))
+        chosen, (job, _) = live[name], self._made[name]
+        names = [other for other, (its, _) in self._made.items() if its is job]
+        if self._unseen.intersection(names):
+            return []
+        # A partly bound gang is cellshare's to clear up; deleting it would hide the fault.
+        if job.gang and self._checker.partly_bound(chosen.gang):
+            return []
+        pods = [live[other] for other in names if other in live]
+        # Withdrawing a preemptor would hide that it evicted in vain.
+        if not job.hopeless and any(pod.waits and pod.priority and pod.may_preempt for pod in pods):
+            return []
+        running = [pod.name for pod in pods if pod.runs and pod.name not in self._finishing]
+        luck = self._dice.random()
+        if running and luck < (0.15 if job.gang else 0.1):
+            return [self._finish(each, "Succeeded") for each in running]
+        if running and job.gang and luck < 0.4:
+            return [self._finish(running[0], "Succeeded")]
+        if running and job.gang and luck < 0.7:
+            failed = running[-self._dice.choice([1, 1, 2]):]
+            return [*(self._finish(each, "Failed") for each in failed),
+                    *(call for each in failed for call in self._replace(each))]
+        return [self._delete(other) for other in names]
 
     def _insist(self, method, target, body):
         """Through outages. An attempt that seemed to fail may have worked."""

@@ -8,16 +8,28 @@ import pytest
 
 from benchmarks.failover import FAULTS, seconds_to_resume
 from harness import loopback
+from harness.admission import GROUP, dry_run
 from harness.api import NODES, PODS
 from harness.objects import gpu_uuid, node, pod
 from harness.proxy import Delay, LoseRequest
 from harness.replica import RECOVERY_PATIENCE, SLOTS
 from harness.wait import until
 
+WEBHOOKS = f"{GROUP}/mutatingwebhookconfigurations"
+BY_HAND = "by-hand"
+
 
 @pytest.fixture(scope="module")
 def replicas(unstarted_replicas):
+    cluster = unstarted_replicas.cluster
     unstarted_replicas.start()
+    [hooks] = cluster.api.items(WEBHOOKS)
+    for hook in hooks["webhooks"]:
+        hook["objectSelector"] = {
+            "matchExpressions": [{"key": BY_HAND, "operator": "DoesNotExist"}]}
+    cluster.api.call("PUT", f"{WEBHOOKS}/{hooks['metadata']['name']}", hooks)
+    until("the webhook to pass over marked pods", lambda: isinstance(
+        dry_run(cluster, pod("probe", "invalid", labels={BY_HAND: ""})), dict))
     return unstarted_replicas
 
 
@@ -34,10 +46,8 @@ def leader(replicas, history):
 
 
 def by_hand(cluster, name, request):
-    """A pod that kube-scheduler leaves alone. It asks later, or admission would hand it over."""
-    cluster.submit(pod(name, spec={"schedulerName": "by-hand"}))
-    return cluster.api.patch(f"{PODS}/{name}",
-                             {"metadata": {"labels": {"sharedgpu/gpu_request": request}}})
+    """A pod that kube-scheduler leaves alone. It skips the webhook, which would hand it over."""
+    return cluster.submit(pod(name, request, labels={BY_HAND: ""}, spec={"schedulerName": BY_HAND}))
 
 
 def ask_filter(replica, created):

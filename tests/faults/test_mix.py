@@ -1,4 +1,4 @@
-"""Pods, gangs and deletions under every fault, judged from the API server's history.
+"""Pods, gangs and preemption under every fault, judged from the API server's history.
 
 CELLSHARE_FAULTS=long runs the long form, and CELLSHARE_SEED picks another mix.
 """
@@ -10,19 +10,22 @@ import time
 
 import pytest
 
-from harness.api import NODES, PODS
+from harness.api import NODES
 from harness.exporter import Reading
-from harness.objects import node
 from harness.proxy import Rewrite
-from harness.replica import RECOVERY_PATIENCE, SLOTS
+from harness.replica import RECOVERY_PATIENCE
 from harness.wait import until
-from tests.faults.faults import (GPUS_PER_NODE, LEASE_SECONDS, NODE_NAMES, QUOTA, WEIGHTS, Faults,
-                                 cell_file, schedule)
-from tests.faults.load import LIMITED, Load
+from tests.faults.faults import (GPUS_PER_NODE, LEASE_SECONDS, NODE_NAMES, QUOTAS, WEIGHTS, Faults,
+                                 cell_file, gpu_node, schedule)
+from tests.faults.jobs import SPACES
+from tests.faults.load import Load
 
 FORMS = {"short": (500, len(WEIGHTS)), "long": (10_000, 200)}
 POD_COUNT, FAULT_COUNT = FORMS[os.environ.get("CELLSHARE_FAULTS", "short")]
 SEED = int(os.environ.get("CELLSHARE_SEED", 1))
+MUST_HAPPEN = ("gangs started", "members failed", "members succeeded", "members replaced",
+               "gang names reused", "nodes cordoned", "nodes deleted", "bound with several demands",
+               "bound to parts of several GPUs")
 
 
 @pytest.fixture(scope="module")
@@ -46,9 +49,8 @@ def replicas(unstarted_replicas):
 
 @pytest.fixture
 def checker(replicas, history):
-    history.checker.quotas = {LIMITED: QUOTA}
-    replicas.cluster.api.create_all(
-        NODES, (node(name, GPUS_PER_NODE, resources=SLOTS) for name in NODE_NAMES))
+    history.checker.quotas = QUOTAS
+    replicas.cluster.api.create_all(NODES, map(gpu_node, NODE_NAMES))
     history.catch_up()
     replicas.wait_steady()
     return history.checker
@@ -68,20 +70,27 @@ def ledger(replica, gpus):
     return {gpu: round(1000 * share) for gpu, share in shares.items() if share is not None}
 
 
-def wait_settled(replicas, history):
+def wait_settled(replicas, history, load=None):
+    """With the load, its evictions must be accounted for too."""
     def unsettled():
+        history.catch_up()
+        if load and load.tend():
+            return ["pods are still being evicted"]
         ledgers = {each.name: ledger(each, history.checker.gpus) for each in replicas.all}
         history.catch_up()
         with history.lock:
-            return history.checker.unsettled(ledgers)
+            found = history.checker.unsettled(ledgers)
+            return found or (load and history.checker.evictions.judge()[0])
 
     until("the cluster to settle", lambda: not unsettled(), RECOVERY_PATIENCE, unsettled)
 
 
 def test_no_fault_breaks_an_invariant(replicas, history, checker, capsys):
     began, cluster = time.monotonic(), replicas.cluster
-    faults, plan = Faults(replicas, SEED), schedule(SEED, FAULT_COUNT)
+    plan = schedule(SEED, FAULT_COUNT)
     with running(Load(cluster.api, history, SEED, POD_COUNT)) as load:
+        faults = Faults(replicas, history, load, SEED)
+
         def run_until(what, reached):
             def probe():
                 faults.end_those_due()
@@ -101,23 +110,32 @@ def test_no_fault_breaks_an_invariant(replicas, history, checker, capsys):
         finally:
             faults.end_all()
 
-    stopped = time.monotonic()
-    cluster.apiserver.wait_ready()
-    replicas.heal()
-    wait_settled(replicas, history)
+        stopped = time.monotonic()
+        cluster.apiserver.wait_ready()
+        replicas.heal()
+        wait_settled(replicas, history, load)
+
     settled = time.monotonic()
-    assert not load.lost()
-    for pods in (PODS, f"/api/v1/namespaces/{LIMITED}/pods"):
-        cluster.api.delete(pods)
+    with history.lock:
+        assert not load.lost()
+        _, evictions = checker.evictions.judge()
+    for space in SPACES:
+        cluster.api.delete(f"/api/v1/namespaces/{space}/pods")
     wait_settled(replicas, history)
     with capsys.disabled():
         print(f"\nseed {SEED}: {history.revision - history.first} revisions, {dict(checker.seen)}"
               f"\n{len(plan)} faults in {stopped - began:.0f} s, settled {settled - stopped:.0f} s"
-              f" later: {dict(faults.injected)}\n{dict(faults.struck)}")
+              f" later: {dict(faults.injected)}\n{dict(faults.struck)}"
+              f"\n{dict(load.did)}\n{dict(evictions)}")
     assert not checker.violations
     # A run that placed little would prove little.
     assert checker.seen["pods created"] >= POD_COUNT
-    assert checker.seen["pods bound"] >= POD_COUNT // 4 and checker.seen["gangs started"]
+    assert checker.seen["pods bound"] >= POD_COUNT // 4
+    happened = checker.seen + load.did
+    assert not [each for each in MUST_HAPPEN if not happened[each]]
+    # So would one whose preemptions were few, or mostly excused.
+    assert evictions["preemptions"] >= POD_COUNT // 100
+    assert evictions["preemptors started"] > evictions["preemptions"] / 2
 
 
 def test_a_cellshare_that_forgets_its_pods_at_a_restart_is_caught(replicas, history, checker):
