@@ -71,6 +71,7 @@ class Evictions:
         self._gangs = defaultdict(list)  # their members' lives
         self._whole = defaultdict(list)  # by gang: the revisions at which it had its minimum
         self._told = {}  # a victim's UID to its preemptor's
+        self._arrivals = []  # of those events: the revision, and the victim's UID
         self._faults, self._lasting = [], []
 
     def fault(self, kind, revision, *, node=None, space=None, pod=None, loses_events=False):
@@ -78,9 +79,11 @@ class Evictions:
         self._lasting.append(fault)
         return fault
 
-    def see_event(self, body):
+    def see_event(self, revision, body):
         if body.get("reason") == "Preempted":
-            self._told[body["involvedObject"]["uid"]] = UID.search(body["message"])[1]
+            victim = body["involvedObject"]["uid"]
+            self._told[victim] = UID.search(body["message"])[1]
+            self._arrivals.append((revision, victim))
 
     def see_pod(self, revision, old, new, gang_had_started, whole):
         pod = new or old
@@ -148,13 +151,13 @@ class Evictions:
         if any(mate.pod.uid in self._told and victim.bound < mate.evicted < at
                for mate in self._gangs[gang]):
             return "evicted with a preempted gang"
-        # Events are not sent again. Some preemptor must still have held room, from before.
-        for life in self._lives.values():
-            for room in life.rooms:
-                if life.pod.priority > victim.pod.priority and room.first < at < room.last and any(
-                        each.loses_events and each.overlaps(at, room.last)
-                        for each in self._faults):
-                    return "evicted, and a fault lost the event"
+        # Events go out once and in order, so a later victim's shows that this one's turn is past.
+        due = next((revision for revision, uid in self._arrivals if self._lives[uid].evicted > at),
+                   inf)
+        if any(each.loses_events and each.overlaps(at, due) for each in self._faults) and any(
+                life.pod.priority > victim.pod.priority and room.first < at < room.last
+                for life in self._lives.values() for room in life.rooms):
+            return "evicted, and a fault lost the event"
         return None
 
     def _start(self, life, after):

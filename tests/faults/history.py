@@ -66,5 +66,5 @@ class History:
                 elif key.startswith(NODES):
                     self.checker.see_node(revision, key.removeprefix(NODES), body)
                 elif body:
-                    self.checker.evictions.see_event(body)
+                    self.checker.evictions.see_event(revision, body)
         self.revision = revision

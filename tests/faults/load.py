@@ -3,6 +3,7 @@
 The seed fixes which jobs come, and in what order. What ends also depends on what was bound.
 """
 
+import itertools
 import random
 import threading
 import time
@@ -16,6 +17,9 @@ from tests.faults.jobs import jobs
 
 MOST_WAITING = 80
 WORKERS = 4
+# How many of a running gang's members end, and how; with none, the gang is deleted. They come in
+# turn, so that a short run has each.
+FATES = [("Failed", 1), ("Succeeded", 1), ("Failed", 2), (None, 0), ("Succeeded", 4), (None, 0)]
 
 
 def path(name):
@@ -31,6 +35,7 @@ class Load:
         self._api, self._history, self._checker = api, history, history.checker
         self._jobs = jobs(seed)
         self._dice = random.Random(f"deletions {seed}")
+        self._fates = itertools.cycle(FATES)
         self._made = {}  # the job and body of each pod that we made and have not deleted
         self._unseen = set()  # of those, the ones that may not exist yet
         self._finishing = set()
@@ -100,7 +105,9 @@ class Load:
         if booked < 700 * len(checker.gpus) and not stalled:
             return [], 0.02
         # Slowly in an outage: a mistake after it shows best on a cluster that is still full.
-        return self._remove(live), 0.4 if stalled else 0
+        names = self._dice.sample(list(live), len(live))
+        calls = next(filter(None, (self._end(name, live) for name in names)), [])
+        return calls, 0.4 if stalled or not calls else 0
 
     def _tend(self):
         """As kubelet ends an evicted pod, and a Job replaces it."""
@@ -147,10 +154,8 @@ class Load:
         metadata = {**body["metadata"], "name": f"replacement-{self.submitted}"}
         return [self._delete(name), self._create(job, {**body, "metadata": metadata})]
 
-    def _remove(self, live):
-        if not live:
-            return []
-        name = self._dice.choice(list(live))
+    def _end(self, name, live):
+        """Some or all of this pod's job, if now is a time for that."""
         chosen, (job, _) = live[name], self._made[name]
         names = [other for other, (its, _) in self._made.items() if its is job]
         if self._unseen.intersection(names):
@@ -163,15 +168,14 @@ class Load:
         if not job.hopeless and any(pod.waits and pod.priority and pod.may_preempt for pod in pods):
             return []
         running = [pod.name for pod in pods if pod.runs and pod.name not in self._finishing]
-        luck = self._dice.random()
-        if running and luck < (0.15 if job.gang else 0.1):
-            return [self._finish(each, "Succeeded") for each in running]
-        if running and job.gang and luck < 0.4:
-            return [self._finish(running[0], "Succeeded")]
-        if running and job.gang and luck < 0.7:
-            failed = running[-self._dice.choice([1, 1, 2]):]
-            return [*(self._finish(each, "Failed") for each in failed),
-                    *(call for each in failed for call in self._replace(each))]
+        if running and not job.gang and self._dice.random() < 0.1:
+            return [self._finish(name, "Succeeded")]
+        phase, count = next(self._fates) if running and job.gang else (None, 0)
+        if ending := running[:count]:
+            calls = [self._finish(each, phase) for each in ending]
+            if phase == "Failed":
+                calls += [call for each in ending for call in self._replace(each)]
+            return calls
         return [self._delete(other) for other in names]
 
     def _insist(self, method, target, body):

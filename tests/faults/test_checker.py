@@ -183,7 +183,7 @@ class Story:
         self._write(name)
         self.delete(name)
         if preemptor:
-            self.checker.evictions.see_event({
+            self.checker.evictions.see_event(next(self._revisions), {
                 "reason": "Preempted", "involvedObject": {"uid": name},
                 "message": f"Evicted to make room for pod {preemptor}, which has a higher priority."
             })
@@ -342,6 +342,15 @@ def test_an_eviction_with_no_event_needs_a_preemptor_and_a_crash(story, reserved
     story.bind("f", "a")
     assert story.violations() == (
         [] if reserved and loses_events else ["default/a0: evicted for nobody"])
+
+
+def test_a_crash_does_not_explain_an_event_that_a_later_one_overtook(story):
+    story.reserve("f", "a")
+    story.evict("a0")
+    story.evict("b0", "f")
+    story.fault(loses_events=True)
+    story.bind("f", "a")
+    assert story.violations() == ["default/a0: evicted for nobody"]
 
 
 def test_a_gang_is_evicted_for_nobody_only_if_it_never_was_whole(story):
