@@ -3,6 +3,7 @@
 import itertools
 import shutil
 import tempfile
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,6 +11,7 @@ from . import objects
 from .api import EVENTS, NODES, PODS, Object
 from .cellshare import Cellshare
 from .control_plane import ApiServer, Etcd
+from .controllers import ControllerManager
 from .exporter import Exporter
 from .objects import Placement
 from .pki import Authority
@@ -56,6 +58,12 @@ class Cluster:
         """Has a service, such as a second replica, end with the cluster."""
         self.services.append(service)
         return service
+
+    @cached_property
+    def controllers(self) -> ControllerManager:
+        """`start` leaves it out, since few need it."""
+        return self.own(ControllerManager(
+            self.folder / "kube-controller-manager", self.kubeconfig, self.authority))
 
     def start_control_plane(self) -> None:
         self.etcd.start()

@@ -2,9 +2,13 @@
 
 import pytest
 
+from harness.admission import disable_admission, enable_admission
 from harness.cellshare import Cellshare
 from harness.cluster import Cluster
 from harness.proxy import Proxy
+
+pytest.register_assert_rewrite("tests.e2e.rules")
+from tests.e2e.rules import Workloads  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -63,6 +67,32 @@ def api_proxy(cluster, cellshare, tmp_path):
     cellshare.restart()
     yield proxy
     proxy.stop()
+
+
+@pytest.fixture(scope="module")
+def admission_flags(control_plane):
+    """Admission is in force for the module, and cellshare needs these flags to answer it."""
+    control_plane.cellshare.flags = []
+    enable_admission(control_plane)
+    yield control_plane.cellshare.flags
+    disable_admission(control_plane)
+
+
+@pytest.fixture(scope="module")
+def controllers(control_plane):
+    """Not for the whole run, since it collects the pods whose owner another test made up."""
+    control_plane.controllers.start()
+    yield control_plane.controllers
+    control_plane.controllers.kill()
+
+
+@pytest.fixture
+def workloads(admission_flags, controllers, cluster, serve):
+    """Real controllers make the pods, and those pass through admission."""
+    serve(*admission_flags)
+    workloads = Workloads(cluster)
+    yield workloads
+    workloads.clear()
 
 
 @pytest.hookimpl(hookwrapper=True)

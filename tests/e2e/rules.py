@@ -2,10 +2,11 @@
 
 import time
 from contextlib import contextmanager
+from datetime import datetime, timedelta, timezone
 
 from harness.admission import dry_run
-from harness.api import PRIORITY_CLASSES, ApiError
-from harness.objects import Placement, pod
+from harness.api import NODES, PRIORITY_CLASSES, ApiError
+from harness.objects import Placement, node, pod
 from harness.wait import until
 
 OVER_QUOTA = "namespace's GPU quota"
@@ -18,6 +19,8 @@ NO_POD_GROUP = "PodGroup was not found"
 GROUP_STATE = "sharedgpu/group_state"
 # With no kubelet, such a pod stays Terminating until the test deletes it.
 SLOW_TO_END = {"terminationGracePeriodSeconds": 600}
+# Seconds: more than the engine rests between searches (8), or waits for a pod that it called (12).
+LONGEST_REST = 14
 
 
 def ensure(cluster, collection, body):
@@ -48,6 +51,10 @@ def gang(name, size, request="1", **keys):
 
 def name_of(body):
     return body["metadata"]["name"]
+
+
+def nodes_of(placements):
+    return sorted(each.node for each in placements)
 
 
 def stays(probe, expected, seconds=0.7):
@@ -148,6 +155,38 @@ def namespace(cluster, name):
 
 
 @contextmanager
+def custom_type(cluster, api_version, kind):
+    """Installs a type that takes any fields. Yields a way to make one from a name and a spec."""
+    types = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+    group, version = api_version.split("/")
+    plural = f"{kind.lower()}s"
+    collection = f"/apis/{api_version}/namespaces/default/{plural}"
+
+    def served():
+        try:
+            return cluster.api.get(collection)
+        except ApiError:
+            return None
+
+    def create(name, **spec):
+        return cluster.api.create(collection, {"apiVersion": api_version, "kind": kind,
+                                               "metadata": {"name": name}, "spec": spec})
+
+    cluster.api.create(types, {"metadata": {"name": f"{plural}.{group}"}, "spec": {
+        "group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
+        "versions": [{"name": version, "served": True, "storage": True, "schema": {
+            "openAPIV3Schema": {"type": "object",
+                                "x-kubernetes-preserve-unknown-fields": True}}}]}})
+    try:
+        until(f"{plural} to be served", served)
+        yield create
+    finally:
+        cluster.api.delete(f"{types}/{plural}.{group}")
+        until(f"the type {kind} to go",
+              lambda: f"{plural}.{group}" not in map(name_of, cluster.api.items(types)))
+
+
+@contextmanager
 def budget(cluster, names, allowed):
     """Protects the bound pods, which have the label app=guarded. Yields a way to change it."""
     budgets = "/apis/policy/v1/namespaces/default/poddisruptionbudgets"
@@ -169,3 +208,133 @@ def budget(cluster, names, allowed):
         yield allow
     finally:
         cluster.api.delete(budgets)
+
+
+def server(name, gpus, resources=None, **labels):
+    """A node with the slots that admission asks for."""
+    return node(name, gpus, labels=labels,
+                resources={"cpu": "16", "sharedgpu/slot": "250", **(resources or {})})
+
+
+def cordon(cluster, name, cordoned=True):
+    cluster.api.patch(f"{NODES}/{name}", {"spec": {"unschedulable": cordoned}})
+
+
+def mounting(claim):
+    return {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": claim}}]}
+
+
+def _template(body):
+    name = name_of(body)
+    return {"metadata": {"labels": {"app": name, **body["metadata"]["labels"]},
+                         "annotations": body["metadata"]["annotations"]},
+            # As users write it: admission names the scheduler.
+            "spec": {key: value for key, value in body["spec"].items() if key != "schedulerName"}}
+
+
+def job(body, parallelism=1, **spec):
+    """A Job of such pods, under the pod's name."""
+    template = _template(body)
+    template["spec"]["restartPolicy"] = "Never"
+    return {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name_of(body)},
+            "spec": {"parallelism": parallelism, "completions": parallelism, "template": template,
+                     **spec}}
+
+
+def stateful_set(body, replicas, policy="Parallel"):
+    return {"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": name_of(body)},
+            "spec": {"replicas": replicas, "podManagementPolicy": policy,
+                     "selector": {"matchLabels": {"app": name_of(body)}},
+                     "template": _template(body)}}
+
+
+class Workloads(Pods):
+    """Jobs and StatefulSets in `default`. A workload's pods have its name as their label `app`."""
+
+    COLLECTIONS = {"Job": "/apis/batch/v1/namespaces/default/jobs",
+                   "StatefulSet": "/apis/apps/v1/namespaces/default/statefulsets"}
+
+    def __init__(self, cluster):
+        super().__init__(cluster)
+        self.paths = {}
+        self._storage = []
+
+    def start(self, *bodies):
+        for body in bodies:
+            collection = self.COLLECTIONS[body["kind"]]
+            self.api.create(collection, body)
+            self.paths[name_of(body)] = f"{collection}/{name_of(body)}"
+
+    def remove(self, name):
+        """As `kubectl delete` does, which leaves the pods to the garbage collector."""
+        self.api.call("DELETE", self.paths.pop(name), {"propagationPolicy": "Background"})
+        until(f"the pods of {name} to go",
+              lambda: not self.api.items(self.path, labelSelector=f"app={name}"))
+
+    def members(self, name):
+        """Those that have not ended."""
+        found = [each for each in self.api.items(self.path, labelSelector=f"app={name}")
+                 if each["status"]["phase"] in ("Pending", "Running")
+                 and "deletionTimestamp" not in each["metadata"]]
+        self._uids.update({name_of(each): each["metadata"]["uid"] for each in found})
+        return found
+
+    def bound_of(self, name):
+        return [Placement(each) for each in self.members(name) if "nodeName" in each["spec"]]
+
+    def running(self, name, count):
+        """Waits until just so many members are bound, and starts them as kubelet would."""
+        def probe():
+            placed = self.bound_of(name)
+            return placed if len(placed) == count else None
+
+        placed = until(f"{count} pods of {name} to be bound", probe, detail=self.summary)
+        for each in placed:
+            self.api.patch(f"{self.path}/{each.name}/status", {"status": {
+                "phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}})
+        return placed
+
+    def waiting(self, name, count, words=""):
+        """Waits until just so many members are unbound, and one is refused with the words."""
+        def probe():
+            names = [name_of(each) for each in self.members(name) if "nodeName" not in each["spec"]]
+            return names if len(names) == count else None
+
+        names = until(f"{count} pods of {name} to wait", probe, detail=self.summary)
+        self.refused(names, words)
+        return names
+
+    def end(self, placed, phase, back_off=False):
+        """A Job waits 10 s from a pod's failure to replace it, so the end is dated back."""
+        moment = datetime.now(timezone.utc) - timedelta(hours=0 if back_off else 1)
+        ending = {"exitCode": int(phase == "Failed"), "finishedAt": f"{moment:%Y-%m-%dT%H:%M:%SZ}"}
+        self.api.patch(f"{self.path}/{placed.name}/status", {"status": {
+            "phase": phase, "conditions": [{"type": "Ready", "status": "False"}],
+            "containerStatuses": [{"name": "main", "image": "none", "imageID": "", "ready": False,
+                                   "restartCount": 0, "state": {"terminated": ending}}]}})
+
+    def provide_claim(self, name, namespace="default", on=None):
+        """A claim that is bound to a volume, which is on just those nodes if `on` lists some."""
+        volume, claims = f"{namespace}-{name}", f"namespaces/{namespace}/persistentvolumeclaims"
+        size, modes = {"storage": "1Gi"}, ["ReadWriteMany"]
+        affinity = on and {"required": {"nodeSelectorTerms": [{"matchExpressions": [
+            {"key": "kubernetes.io/hostname", "operator": "In", "values": on}]}]}}
+        self.api.create("/api/v1/persistentvolumes", {"metadata": {"name": volume}, "spec": {
+            "capacity": size, "accessModes": modes, "nodeAffinity": affinity,
+            "hostPath": {"path": "/data"}, "claimRef": {"namespace": namespace, "name": name}}})
+        self.api.create(f"/api/v1/{claims}", {
+            "metadata": {"name": name, "annotations": {"pv.kubernetes.io/bind-completed": "yes"}},
+            "spec": {"accessModes": modes, "resources": {"requests": size}, "volumeName": volume}})
+        self._storage += [f"/api/v1/{claims}/{name}", f"/api/v1/persistentvolumes/{volume}"]
+
+    def clear(self):
+        def pods_are_gone():
+            self.api.delete(self.path)  # again, as a controller may have made one meanwhile
+            return not self.api.items(self.path)
+
+        for collection in self.COLLECTIONS.values():
+            self.api.call("DELETE", collection, {"propagationPolicy": "Background"})
+        until("the Jobs' finalizers to be lifted", pods_are_gone, detail=self.summary)
+        for path in self._storage:
+            self.api.patch(path, {"metadata": {"finalizers": None}})  # nothing else would
+            self.api.delete(path)

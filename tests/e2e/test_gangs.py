@@ -2,11 +2,11 @@
 
 import pytest
 
-from harness.api import ApiError
 from harness.objects import node, pod
 from harness.wait import until
 from tests.e2e.rules import (
-    GROUP_STATE, NO_POD_GROUP, NO_ROOM, TOO_FEW, Pods, gang, name_of, namespace, stays)
+    GROUP_STATE, NO_POD_GROUP, NO_ROOM, TOO_FEW, Pods, custom_type, gang, name_of, namespace,
+    nodes_of, stays)
 
 RACKS = """
 cellTypes:
@@ -21,16 +21,6 @@ cells:
   - {cellId: b, cellChildren: [{cellId: b1}, {cellId: b2}]}
 """
 IMPATIENT = "scheduler: {gangTimeout: 1s}"
-
-TYPES = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
-POD_GROUPS = "/apis/scheduling.x-k8s.io/v1alpha1/namespaces/default/podgroups"
-POD_GROUP_TYPE = {
-    "metadata": {"name": "podgroups.scheduling.x-k8s.io"},
-    "spec": {"group": "scheduling.x-k8s.io", "scope": "Namespaced",
-             "names": {"kind": "PodGroup", "plural": "podgroups"},
-             "versions": [{"name": "v1alpha1", "served": True, "storage": True, "schema": {
-                 "openAPIV3Schema": {"type": "object",
-                                     "x-kubernetes-preserve-unknown-fields": True}}}]}}
 
 
 @pytest.fixture
@@ -50,22 +40,9 @@ def racks(cluster, serve, pods):
 
 
 @pytest.fixture
-def pod_group_type(cluster):
-    def served():
-        try:
-            return cluster.api.get(POD_GROUPS)
-        except ApiError:
-            return None
-
-    cluster.api.create(TYPES, POD_GROUP_TYPE)
-    until("PodGroups to be served", served)
-    yield
-    cluster.api.delete(f"{TYPES}/{name_of(POD_GROUP_TYPE)}")
-    until("the PodGroup type to go", lambda: not cluster.api.items(TYPES))
-
-
-def nodes_of(placements):
-    return sorted(each.node for each in placements)
+def create_pod_group(cluster):
+    with custom_type(cluster, "scheduling.x-k8s.io/v1alpha1", "PodGroup") as create:
+        yield create
 
 
 def wait_started(pods, *names):
@@ -118,7 +95,7 @@ def test_one_name_in_two_namespaces_is_two_gangs(cluster, pods):
         stays(others.bound, set())
 
 
-def test_a_pod_group_gives_the_minimum(cluster, pods, pod_group_type):
+def test_a_pod_group_gives_the_minimum(cluster, pods, create_pod_group):
     """The type is installed while cellshare runs."""
     def member(group, number):
         return pod(f"{group}-{number}", "1", labels={"scheduling.x-k8s.io/pod-group": group})
@@ -127,9 +104,7 @@ def test_a_pod_group_gives_the_minimum(cluster, pods, pod_group_type):
     for number in range(2):
         pods.refuse(member("pair", number), words=NO_POD_GROUP)
     for name, minimum in (("trio", 3), ("pair", 2)):
-        cluster.api.create(POD_GROUPS, {"apiVersion": "scheduling.x-k8s.io/v1alpha1",
-                                        "kind": "PodGroup", "metadata": {"name": name},
-                                        "spec": {"minMember": minimum}})
+        create_pod_group(name, minMember=minimum)
     pods.wait_bound("pair-0", "pair-1")
 
     for number in range(2):
