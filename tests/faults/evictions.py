@@ -152,8 +152,9 @@ class Evictions:
                for mate in self._gangs[gang]):
             return "evicted with a preempted gang"
         # Events go out once and in order, so a later victim's shows that this one's turn is past.
-        due = next((revision for revision, uid in self._arrivals if self._lives[uid].evicted > at),
-                   inf)
+        # A pod that was deleted just before its eviction gets an event too, which shows nothing.
+        due = next((revision for revision, uid in self._arrivals
+                    if at < self._lives[uid].evicted < inf), inf)
         if any(each.loses_events and each.overlaps(at, due) for each in self._faults) and any(
                 life.pod.priority > victim.pod.priority and room.first < at < room.last
                 for life in self._lives.values() for room in life.rooms):

@@ -183,10 +183,12 @@ class Story:
         self._write(name)
         self.delete(name)
         if preemptor:
-            self.checker.evictions.see_event(next(self._revisions), {
-                "reason": "Preempted", "involvedObject": {"uid": name},
-                "message": f"Evicted to make room for pod {preemptor}, which has a higher priority."
-            })
+            self.tell(name, preemptor)
+
+    def tell(self, victim, preemptor):
+        self.checker.evictions.see_event(next(self._revisions), {
+            "reason": "Preempted", "involvedObject": {"uid": victim},
+            "message": f"Evicted to make room for pod {preemptor}, which has a higher priority."})
 
     def preempt(self, victim, on, preemptor="f"):
         self.reserve(preemptor, on)
@@ -344,13 +346,15 @@ def test_an_eviction_with_no_event_needs_a_preemptor_and_a_crash(story, reserved
         [] if reserved and loses_events else ["default/a0: evicted for nobody"])
 
 
-def test_a_crash_does_not_explain_an_event_that_a_later_one_overtook(story):
+@pytest.mark.parametrize("overtaken", [False, True])
+def test_a_crash_does_not_explain_an_event_that_a_later_one_overtook(story, overtaken):
     story.reserve("f", "a")
     story.evict("a0")
-    story.evict("b0", "f")
+    (story.evict if overtaken else story.delete)("b0")
+    story.tell("b0", "f")
     story.fault(loses_events=True)
     story.bind("f", "a")
-    assert story.violations() == ["default/a0: evicted for nobody"]
+    assert story.violations() == (["default/a0: evicted for nobody"] if overtaken else [])
 
 
 def test_a_gang_is_evicted_for_nobody_only_if_it_never_was_whole(story):
