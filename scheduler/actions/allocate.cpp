@@ -119,6 +119,7 @@ void offer(Cycle& cycle, Statement& statement, const Unit& unit, NodeSet domain)
   job.seated = true;
   job.spreads = std::ranges::any_of(
       seats, [](const auto& seat) { return !seat.pod->pod.constraints.spreads.empty(); });
+  job.launching = false;
   job.deferred.clear();
   job.domain = std::move(domain);
   job.seated_at = cycle.now;

@@ -7,6 +7,10 @@ namespace {
 
 // kube-scheduler waits 40 s for a bind, and the Bindings have yet to be written.
 constexpr auto kLongestSeating = std::chrono::seconds(30);
+// With so many in bind and more still coming, kube-scheduler is merely slow, and would be no faster
+// at the next try. The rest keep their seats.
+constexpr int kManyReady = 100;
+constexpr auto kLaunchManyAfter = std::chrono::seconds(20);
 
 effect::Bind binding_of(const Ledger& ledger, const PendingPod& waiting) {
   const Pod& pod = waiting.pod;
@@ -76,9 +80,12 @@ std::optional<Cause> bind(Cycle& cycle, PendingPod& pod, std::string_view node) 
   statement.commit(together ? Phase::kReady : Phase::kBinding, cycle.now);
   pod.call = PendingPod::Call::kNone;
   if (together) {
-    // A large gang gets more time for as long as its members keep coming.
-    job.seats_end = std::max(job.seats_end, std::min(cycle.now + cycle.rules.gang_timeout / 2,
-                                                     job.seated_at + kLongestSeating));
+    job.launching = job.launching || (job.count(Phase::kReady) >= kManyReady &&
+                                      cycle.now >= job.seated_at + kLaunchManyAfter);
+    // A gang gets more time for as long as its members keep coming.
+    const Time latest = job.launching ? kNever : job.seated_at + kLongestSeating;
+    job.seats_end =
+        std::max(job.seats_end, std::min(cycle.now + cycle.rules.gang_timeout / 2, latest));
     launch(cycle, job);
   } else {
     effect::Bind binding = binding_of(state.ledger(), pod);
@@ -90,7 +97,8 @@ std::optional<Cause> bind(Cycle& cycle, PendingPod& pod, std::string_view node) 
 
 void launch(Cycle& cycle, Job& job) {
   State& state = cycle.state;
-  if (!job.seated || job.count(Phase::kSeated, Phase::kHeld) > 0) return;
+  const int coming = job.count(Phase::kSeated, Phase::kHeld);
+  if (!job.seated || (coming > 0 && !job.launching)) return;
   const Bookings ready = job.in(Phase::kReady, Phase::kReady);
   // The first has waited for a while, and its node or its quota may have changed meanwhile.
   const auto stands = [&](const Booking* each) {
@@ -100,9 +108,9 @@ void launch(Cycle& cycle, Job& job) {
     const Placement* placement = std::get_if<Placement>(&outcome);
     return placement != nullptr && placement->gpus == pod.placement.gpus;
   };
-  if (std::ssize(ready) < job.needed() || !std::ranges::all_of(ready, stands))
+  if (std::ssize(ready) + coming < job.needed() || !std::ranges::all_of(ready, stands))
     return unseat(state, job);
-  job.seated = false;
+  job.seated = coming > 0;
   job.timeouts = 0;
   for (const Booking* each : ready) {
     cycle.effects.emplace_back(binding_of(state.ledger(), *state.pending(*each->uid)));

@@ -11,7 +11,7 @@ namespace cellshare {
 // among the effects, or comes with those of the rest of its gang.
 std::optional<Cause> bind(Cycle& cycle, PendingPod& pod, std::string_view node);
 
-// Sends a seated gang's Bindings, once all of it is ready.
+// Sends a seated gang's Bindings, once all of it is ready, or sooner if it is too large to wait.
 void launch(Cycle& cycle, Job& job);
 
 }  // namespace cellshare

@@ -57,6 +57,8 @@ struct Preempt {
   std::uint64_t number = 0;
   std::vector<std::pair<PodRef, Allocation>> reservations;
   std::vector<PodRef> victims;
+  std::vector<std::string>
+      counted_on;  // UIDs of the victims of earlier preemptions, which may fail
 };
 
 // Remove the record of a reservation that has been given up.

@@ -82,12 +82,23 @@ Shortlist hold_alone(Cycle& cycle, PendingPod& pod, std::span<const NodeId> cand
 Shortlist hold_seat(Cycle& cycle, PendingPod& pod, std::span<const NodeId> candidates) {
   const Job& job = *pod.job;
   if (take_seat(cycle, pod, candidates)) return {{position_of(pod.placement.node, candidates)}};
+  if (job.seated) return {.causes = std::vector(candidates.size(), Cause::kGangForming)};
   auto obstacle = start_obstacle(cycle.state, job);
-  if (!obstacle && !job.seated) obstacle = job.obstacle;
-  Trial trial = cycle.state.trial();
-  trial.set_aside(trial.ledger().booking(pod.pod.ref.uid));
-  return refusals(trial.ledger(), pod.pod, candidates,
-                  obstacle ? obstacle->cause : Cause::kGangForming);
+  if (!obstacle) obstacle = job.obstacle;
+  const Cause cause = obstacle ? obstacle->cause : Cause::kGangForming;
+  const Ledger& ledger = cycle.state.ledger();
+  Shortlist shortlist = refusals(ledger, pod.pod, candidates, cause);
+  if (job.count(Phase::kVacant, Phase::kOffered) == 0) return shortlist;
+  // The room that is kept for its own gang is not what stands in its way.
+  const auto is_own = [&](const Booking* each) {
+    return each->job == &job && is_kept(each->phase);
+  };
+  for (std::size_t each = 0; each < candidates.size(); ++each) {
+    if (shortlist.causes[each] == Cause::kReserved &&
+        std::ranges::any_of(ledger.node(candidates[each]).bookings(), is_own))
+      shortlist.causes[each] = cause;
+  }
+  return shortlist;
 }
 
 }  // namespace

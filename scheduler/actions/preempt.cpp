@@ -17,6 +17,7 @@ void nominate(Cycle& cycle, Statement& statement, const Unit& unit, NodeSet doma
   effect::Preempt preemption{job.id, cycle.state.epoch()};
   for (const Booking* victim : statement.displaced()) {
     if (!victim->is_leaving(cycle.now)) preemption.victims.push_back(victim->ref());
+    if (victim->phase == Phase::kVictim) preemption.counted_on.push_back(*victim->uid);
   }
   for (const auto& [pod, placement] : statement.seats()) {
     preemption.reservations.emplace_back(

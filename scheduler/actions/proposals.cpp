@@ -31,10 +31,9 @@ bool hear_proposals(Cycle& cycle, PendingPod& pod, std::span<const Proposal> pro
   state.set_queued(pod);
   hear_verdict(state, pod, std::move(verdict));
 
-  // Room for one member of a gang is no reason to evict anybody.
+  // kube-scheduler knows nothing of a gang's other members or its level, so we preempt for those.
   Job& job = *pod.job;
-  if (state.phase(pod.pod.ref.uid) > Phase::kReserved || job.seated || job.starts_together() ||
-      start_obstacle(state, job))
+  if (state.phase(pod.pod.ref.uid) > Phase::kReserved || job.is_gang || start_obstacle(state, job))
     return false;
   job.evict_after = std::max(job.evict_after, cycle.now + kTimeToAnswer);
   return true;

@@ -48,18 +48,21 @@ bool defer(Job& job, const PendingPod& pod) {
   return std::ssize(job.deferred) < job.count(Phase::kSeated);
 }
 
-// The plan has the members with a spread first, since the others may count in it.
+// The plan has the members with a spread first, since the others may count in it. On one node, a
+// member with a claim goes first: if kube-scheduler refuses it everywhere, no call brings it back.
 bool comes_too_soon(const State& state, const PendingPod& pod) {
-  const auto spreads_later = [&](const auto& each) {
-    const Pod& other = each.second->pod;
+  const Constraints& own = pod.pod.constraints;
+  const auto goes_first = [&](const auto& each) {
+    const PendingPod& other = *each.second;
     const auto counts_it = [&](const Spread& spread) {
       return spread.term.selects(pod.pod.ref.ns, pod.pod.labels);
     };
-    return std::ranges::any_of(other.constraints.spreads, counts_it) &&
-           state.phase(other.ref.uid) == Phase::kSeated;
+    return (own.spreads.empty() || (!own.has_claims && other.pod.constraints.has_claims &&
+                                    other.placement.node == pod.placement.node)) &&
+           std::ranges::any_of(other.pod.constraints.spreads, counts_it) &&
+           state.phase(other.pod.ref.uid) == Phase::kSeated;
   };
-  return pod.job->spreads && pod.pod.constraints.spreads.empty() &&
-         std::ranges::any_of(pod.job->waiting, spreads_later);
+  return pod.job->spreads && std::ranges::any_of(pod.job->waiting, goes_first);
 }
 
 }  // namespace

@@ -155,7 +155,9 @@ bool Engine::agree_to_proposals(std::string_view uid, Time now) {
 
 bool Engine::still_needs(const effect::Preempt& preemption) const {
   const Job* job = state_.job(preemption.job);
+  const auto stays = [&](const std::string& uid) { return state_.phase(uid) == Phase::kBound; };
   return job != nullptr && job->preemption == preemption.number &&
+         std::ranges::none_of(preemption.counted_on, stays) &&
          std::ranges::all_of(preemption.reservations, [&](const auto& each) {
            return state_.phase(each.first.uid) == Phase::kNominated;
          });

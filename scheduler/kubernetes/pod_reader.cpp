@@ -62,9 +62,7 @@ Pod read_neighbour(JsonView pod) {
     read.gang = read_gang(keys, pod);
   } catch (const InputError&) {  // somebody else placed it, and it is in no gang of ours
   }
-  if (read.gang.name.empty()) return read;
-  read.controller = controller_of(pod);
-  read.labels = Labels(keys.labels);
+  if (!read.gang.name.empty()) read.controller = controller_of(pod);
   return read;
 }
 
@@ -182,6 +180,7 @@ BoundPod read_bound_pod(JsonView pod) {
              .host = pod_resources(pod["spec"]),
              .ns = metadata["namespace"].string(),
              .name = metadata["name"].string(),
+             .labels = LabelDigest(key_values(metadata["labels"])),
              .shared_traits = traits_of(read_neighbour(pod), std::move(allocation.containers))};
   booking.gpus.reserve(allocation.gpus.size());
   for (GpuGrant& grant : allocation.gpus) booking.gpus.push_back({std::move(grant)});

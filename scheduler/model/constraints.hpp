@@ -54,7 +54,8 @@ struct PodTerm {
   std::vector<std::string> namespaces;  // empty for any
   std::string topology_key;
 
-  bool selects(const std::string& ns, const Labels& labels) const {
+  template <typename AnyLabels>
+  bool selects(const std::string& ns, const AnyLabels& labels) const {
     return (namespaces.empty() || std::ranges::count(namespaces, ns) > 0) &&
            cellshare::selects(selector, labels);
   }

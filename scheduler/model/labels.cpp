@@ -5,6 +5,13 @@
 #include "base/text.hpp"
 
 namespace cellshare {
+namespace {
+
+std::uint32_t short_hash(std::string_view text) {
+  return static_cast<std::uint32_t>(std::hash<std::string_view>{}(text));
+}
+
+}  // namespace
 
 Labels::Labels(KeyValues pairs) {
   std::ranges::sort(pairs);
@@ -31,6 +38,33 @@ bool Requirement::met_by(std::optional<std::string_view> value) const {
   const auto number = parse_integer(value.value_or(""));
   const auto bound = values.empty() ? std::nullopt : parse_integer(values.front());
   return number && bound && (test == kGt ? *number > *bound : *number < *bound);
+}
+
+LabelDigest::LabelDigest(const KeyValues& pairs) {
+  hashes_.reserve(pairs.size());
+  for (const auto& [key, value] : pairs) hashes_.emplace_back(short_hash(key), short_hash(value));
+}
+
+LabelDigest::LabelDigest(const Labels& labels) {
+  hashes_.reserve(labels.starts_.size());
+  for (const std::uint32_t start : labels.starts_) {
+    const std::string_view key = &labels.text_[start];
+    hashes_.emplace_back(short_hash(key), short_hash(&labels.text_[start + key.size() + 1]));
+  }
+}
+
+bool LabelDigest::meets(const Requirement& requirement) const {
+  const auto found = std::ranges::find(hashes_, short_hash(requirement.key),
+                                       &decltype(hashes_)::value_type::first);
+  if (found == hashes_.end()) return requirement.met_by(std::nullopt);
+  const auto value = std::ranges::find(requirement.values, found->second, short_hash);
+  // No label has a space in its value.
+  return requirement.met_by(value == requirement.values.end() ? std::string_view("any other")
+                                                              : *value);
+}
+
+bool selects(const Selector& selector, const LabelDigest& labels) {
+  return std::ranges::all_of(selector, [&](const Requirement& each) { return labels.meets(each); });
 }
 
 bool selects(const Selector& selector, const Labels& labels) {

@@ -22,6 +22,8 @@ class Labels {
   bool operator==(const Labels&) const = default;
 
  private:
+  friend class LabelDigest;
+
   std::string text_;                   // each key and value ends with a null
   std::vector<std::uint32_t> starts_;  // of the keys, which are in order
 };
@@ -42,6 +44,20 @@ struct Requirement {
 // All must be met.
 using Selector = std::vector<Requirement>;
 
+// A pod's labels as hashes, in a quarter of the room. That is enough for a label selector.
+class LabelDigest {
+ public:
+  LabelDigest() = default;
+  explicit LabelDigest(const KeyValues& pairs);
+  explicit LabelDigest(const Labels& labels);
+
+  bool meets(const Requirement& requirement) const;
+
+ private:
+  std::vector<std::pair<std::uint32_t, std::uint32_t>> hashes_;  // of each key and its value
+};
+
 bool selects(const Selector& selector, const Labels& labels);
+bool selects(const Selector& selector, const LabelDigest& labels);
 
 }  // namespace cellshare

@@ -89,8 +89,9 @@ bool Fit::could_take(const Node& node, int position, const Demand& demand) const
   return (!cause || is_busy(*cause)) && keeps_affinity(node, position);
 }
 
+// kube-scheduler may hear before we do that a member has gone, whose place is then to be kept.
 bool Fit::spares_kept_host(const Node& node) const {
-  return !node.summary().kept || has_host_room(pod_, node);
+  return !(node.summary().kept || node.summary().members) || has_host_room(pod_, node);
 }
 
 bool Fit::fits(const Node& node) const {

@@ -11,13 +11,17 @@
 namespace cellshare {
 
 // What a job's members forbid each other, by anti-affinity and by spread. It counts those that have
-// a place in the ledger, and those that are added. Members are known by their number.
+// a place in the ledger and those that are added, and in a spread the pods of other jobs too.
+// Members are known by their number.
 class MemberRules {
  public:
   MemberRules(const Ledger& ledger, const Job& job, std::span<PendingPod* const> members);
 
+  // Whether the pod counts in a member's spread.
+  bool spreads_count(const Booking& pod) const;
   bool empty() const { return terms_.empty(); }
-  bool allows(std::size_t member, NodeId id) const;
+  // A spread may be upset for now, if `to_come` more members could even it out.
+  bool allows(std::size_t member, NodeId id, int to_come = 0) const;
   // `sign` is -1 to take it away again.
   void add(std::size_t member, NodeId id, int sign = 1);
 
@@ -35,11 +39,15 @@ class MemberRules {
     std::vector<int> selected;  // pods by domain
     std::vector<int> owners;    // of it as anti-affinity
   };
+  struct Field {
+    std::vector<int> eligible;   // domains
+    std::vector<int> outsiders;  // by domain, the other jobs' pods that the spread counts
+  };
   struct OwnSpread {
     std::size_t term;
     const Spread* spread;
-    std::shared_ptr<const std::vector<int>> eligible;  // domains
-    mutable int least = 0;                             // of the pods in any of those
+    std::shared_ptr<const Field> field;
+    mutable int least = 0;  // of the pods in any eligible domain
     mutable std::uint64_t counted = 0;
   };
   struct Member {
@@ -49,9 +57,8 @@ class MemberRules {
   };
 
   std::size_t term_for(const PodTerm& term);
-  std::vector<int> eligible_domains(const Constraints& pod, const Spread& spread,
-                                    const Topology& topology) const;
-  void find_selectors(Member& member, const std::string& ns, const Labels& labels) const;
+  Field field_of(const PendingPod& pod, const Spread& spread, const Topology& topology) const;
+  void find_selectors(Member& member, const std::string& ns, const LabelDigest& labels) const;
   void count(const Member& member, NodeId id, int sign);
 
   const Ledger& ledger_;

@@ -202,7 +202,7 @@ class Planner {
   bool seat_in(std::span<const NodeId> domain) {
     if (seat_one_by_one(domain)) {
       if (search_.displacement != nullptr && unit_.needed > 1) spare_needless_victims(domain);
-      return true;
+      if (search_.displacement == nullptr || seating_.stays_balanced()) return true;
     }
     seating_.roll_back(start_);
     const auto nodes_for = [&](std::size_t member) { return roams(member) ? everywhere_ : domain; };

@@ -18,9 +18,8 @@ Seating::Seating(Statement& statement, const Unit& unit, const Search& search)
   }
 }
 
-bool Seating::is_feasible(std::size_t member, NodeId id, bool clearing) const {
-  if (search_.evidence == Evidence::kCandidate) return rules_.allows(member, id);
-  if (!rules_.allows(member, id)) return false;
+bool Seating::is_feasible(std::size_t member, NodeId id, bool clearing, int to_come) const {
+  if (!rules_.allows(member, id, to_come)) return false;
   const auto obstacle = feasibilities_[member].obstacle(id, clearing);
   if (!obstacle) return true;
   // The spread kept it off this node when kube-scheduler judged it, and no longer will.
@@ -29,10 +28,32 @@ bool Seating::is_feasible(std::size_t member, NodeId id, bool clearing) const {
          !waiting.pod.constraints.has_claims && !rules_at_start_.allows(member, id);
 }
 
-bool Seating::allows(std::size_t member, NodeId id) const {
+bool Seating::allows(std::size_t member, NodeId id, int to_come) const {
   return (search_.evidence == Evidence::kCandidate ||
           has_host_room(pod(member), ledger().node(id))) &&
-         is_feasible(member, id, false);
+         is_feasible(member, id, false, to_come);
+}
+
+bool Seating::is_balanced_by(MemberRules& rules) const {
+  return std::ranges::all_of(seats_, [&](const auto& seat) {
+    const auto [member, id] = seat;
+    rules.add(member, id, -1);
+    const bool allowed = rules.allows(member, id);
+    rules.add(member, id);
+    return allowed;
+  });
+}
+
+bool Seating::is_balanced() {
+  return is_balanced_by(rules_);
+}
+
+bool Seating::stays_balanced() const {
+  const auto is_counted = [&](const Booking* each) { return rules_.spreads_count(*each); };
+  if (std::ranges::none_of(statement_.displaced(), is_counted)) return true;
+  MemberRules after(ledger(), *unit_.job, unit_.members);
+  for (const auto& [member, id] : seats_) after.add(member, id);
+  return is_balanced_by(after);
 }
 
 void Seating::forget_options(NodeId id) {

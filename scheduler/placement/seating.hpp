@@ -28,7 +28,11 @@ class Seating {
   std::size_t seated() const { return seats_.size(); }
 
   // Whether it could go there now, if the GPUs have room.
-  bool allows(std::size_t member, NodeId id) const;
+  bool allows(std::size_t member, NodeId id, int to_come = 0) const;
+  // Whether the seats that were allowed in hope of members to come meet their spreads.
+  bool is_balanced();
+  // Likewise once the displaced pods have gone, which the spreads may have counted.
+  bool stays_balanced() const;
   void seat(std::size_t member, const Placement& placement);
   // Each is false if there is no place among the nodes.
   bool seat_in_free_room(std::size_t member, std::span<const NodeId> nodes);
@@ -44,7 +48,8 @@ class Seating {
     std::optional<Clearing> clearing;
   };
 
-  bool is_feasible(std::size_t member, NodeId id, bool clearing) const;
+  bool is_balanced_by(MemberRules& rules) const;
+  bool is_feasible(std::size_t member, NodeId id, bool clearing, int to_come = 0) const;
   std::optional<Clearing> check(std::size_t member, NodeId id, const Clearing& guess);
   void forget_options(NodeId id);
 

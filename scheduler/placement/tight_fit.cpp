@@ -18,13 +18,17 @@ class TightFit {
   // `first_node` keeps equal members in the order of their nodes, since the rest is repetition.
   bool seat_from(std::size_t next, NodeId first_node) {
     const std::size_t missing = seating_.unit().needed - seating_.seated();
+    // Members wait for their turn in a spread, so only the counts after the last of them matter.
+    if (next > 0 && spreads(next - 1) && (missing == 0 || !spreads(next)) &&
+        !seating_.is_balanced())
+      return false;
     if (missing == 0) return true;
     if (order_.size() - next < missing) return false;
     const std::size_t member = order_[next];
     const bool twin_follows = next + 1 < order_.size() && are_twins(member, order_[next + 1]);
     for (const NodeId id : nodes_for_(member)) {
       if (id < first_node || !seating_.placer(member).fit().fits(seating_.ledger().node(id)) ||
-          !seating_.allows(member, id))
+          !seating_.allows(member, id, static_cast<int>(missing) - 1))
         continue;
       for (const Placement& placement : seating_.placer(member).all_on(id)) {
         if (--steps_ < 0) return false;
@@ -47,6 +51,10 @@ class TightFit {
   }
 
  private:
+  bool spreads(std::size_t place) const {
+    return place < order_.size() && !seating_.pod(order_[place]).constraints.spreads.empty();
+  }
+
   Seating& seating_;
   std::span<const std::size_t> order_;
   const NodesFor& nodes_for_;

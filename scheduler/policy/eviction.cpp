@@ -3,6 +3,23 @@
 #include <algorithm>
 
 namespace cellshare {
+namespace {
+
+// When such a pod goes, kube-scheduler does not try the member again, not even if it is called.
+bool repels_unilaterally(const Booking& pod, const Job& job) {
+  const auto& terms = pod.traits().anti_affinity;
+  return !terms.empty() && std::ranges::any_of(job.waiting, [&](const auto& each) {
+    const Pod& member = each.second->pod;
+    const auto selects_member = [&](const PodTerm& term) {
+      return term.selects(member.ref.ns, member.labels);
+    };
+    const auto selects_pod = [&](const PodTerm& term) { return term.selects(pod.ns, pod.labels); };
+    return std::ranges::any_of(terms, selects_member) &&
+           std::ranges::none_of(member.constraints.anti_affinity, selects_pod);
+  });
+}
+
+}  // namespace
 
 std::optional<int> evicting_priority(const Unit& unit) {
   // The lowest counts, or its victims could evict it in turn. A launcher often has no class.
@@ -25,7 +42,8 @@ Bookings gang_going_with(const Booking& pod, std::int64_t below) {
 
 std::optional<Harm> Eviction::harm_of(const Booking& pod) const {
   if ((pod.phase != Phase::kBound && pod.phase != Phase::kBroken) || pod.priority >= below_ ||
-      pod.job == &job_ || spared_.contains(*pod.uid))
+      pod.job == &job_ || spared_.contains(*pod.uid) || pod.meets_any(affinities_) ||
+      (job_.is_gang && repels_unilaterally(pod, job_)))
     return std::nullopt;
   return Harm{pod.priority, 1, pod.priority};
 }

@@ -17,11 +17,11 @@ std::optional<int> evicting_priority(const Unit& unit);
 Bookings gang_going_with(const Booking& pod, std::int64_t below);
 
 // Who may be evicted for a job: pods of a lower priority, and a gang as a whole. A gang that has
-// lost members goes first.
+// lost members goes first. A pod that the job must be near stays.
 class Eviction : public Displacement {
  public:
   Eviction(const Job& job, std::int64_t below, const std::set<std::string>& spared, Time now)
-      : job_(job), below_(below), spared_(spared), now_(now) {}
+      : job_(job), affinities_(job.affinities()), below_(below), spared_(spared), now_(now) {}
 
   std::optional<Cost> cost(const Booking& pod) const override;
   Bookings going_with(const Booking& pod) const override;
@@ -30,6 +30,7 @@ class Eviction : public Displacement {
   std::optional<Harm> harm_of(const Booking& pod) const;
 
   const Job& job_;
+  std::set<PodTerm> affinities_;
   std::int64_t below_;
   const std::set<std::string>& spared_;  // UIDs
   Time now_;

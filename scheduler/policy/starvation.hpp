@@ -20,15 +20,15 @@ inline std::chrono::milliseconds reservation_time(const Job& job, const Rules& r
   return rules.reserve_after * (5 << std::min(job.reservations_made, 10));
 }
 
-// Any running pod may end, so the fewest are best.
+// Any running pod may end, so the fewest are best. It cannot do without those that it must be near.
 class Outwaiting : public Displacement {
  public:
-  Outwaiting(const Job& job, Time now) : job_(job), now_(now) {}
+  Outwaiting(const Job& job, Time now) : job_(job), affinities_(job.affinities()), now_(now) {}
 
   std::optional<Cost> cost(const Booking& pod) const override {
     if (pod.is_leaving(now_)) return Cost{};
     if (!is_bound(pod.phase) || pod.phase == Phase::kTerminating || pod.job == &job_ ||
-        job_.outlasting.contains(*pod.uid))
+        job_.outlasting.contains(*pod.uid) || pod.meets_any(affinities_))
       return std::nullopt;
     return Cost{{0, 1, 0}};
   }
@@ -36,6 +36,7 @@ class Outwaiting : public Displacement {
 
  private:
   const Job& job_;
+  std::set<PodTerm> affinities_;
   Time now_;
 };
 

@@ -101,6 +101,7 @@ Event ApiServer::event_of(const SimPod& stored) const {
                          .host = pod.request.host,
                          .ns = pod.ref.ns,
                          .name = pod.ref.name,
+                         .labels = LabelDigest(pod.labels),
                          .shared_traits = traits_of(pod, stored.allocation.containers)}};
   for (const GpuGrant& grant : stored.allocation.gpus) bound.booking.gpus.push_back({grant});
   if (stored.deleted_by)

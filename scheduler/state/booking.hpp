@@ -2,6 +2,7 @@
 
 #include <limits>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -35,8 +36,7 @@ struct Traits {
   std::vector<PodTerm> anti_affinity;
   std::vector<ContainerGrants> containers;
   Gang gang;
-  std::string controller;  // these two only in a gang
-  Labels labels;
+  std::string controller;  // only in a gang
 
   bool operator==(const Traits&) const = default;
 };
@@ -64,12 +64,14 @@ struct Booking {
   Job* job = nullptr;                // null once a lone pod is bound
   std::string ns;
   std::string name;
+  LabelDigest labels;
   std::shared_ptr<const Traits> shared_traits;
 
   PodRef ref() const { return {*uid, ns, name}; }
   std::string full_name() const { return ns + '/' + name; }
   const Traits& traits() const;
   bool is_on(int position) const;
+  bool meets_any(const std::set<PodTerm>& terms) const;
   // Whether its room can be counted on to come free. A pod can be stuck Terminating for ever.
   bool is_leaving(Time now) const {
     return phase == Phase::kVictim || (phase == Phase::kTerminating && now < deadline);

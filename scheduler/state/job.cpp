@@ -36,6 +36,13 @@ int Job::present() const {
   return count(Phase::kBinding, Phase::kVictim) + std::max(done, finished);
 }
 
+std::set<PodTerm> Job::affinities() const {
+  std::set<PodTerm> terms;
+  for (const auto& [place, member] : waiting)
+    terms.insert(member->pod.constraints.affinity.begin(), member->pod.constraints.affinity.end());
+  return terms;
+}
+
 Bookings Job::in(Phase first, Phase last) const {
   Bookings found;
   if (count(first, last) == 0) return found;

@@ -111,6 +111,7 @@ struct Job {
 
   bool seated = false;             // until its Bindings are sent, or it gives up
   NodeSet domain;                  // of its seats or reservations
+  bool launching = false;          // its members are bound as they come
   bool spreads = false;            // so the order in which its members come matters
   std::set<std::string> deferred;  // UIDs; called again when another member has come
   Time seated_at;
@@ -154,6 +155,8 @@ struct Job {
     return count(Phase::kNominated, Phase::kReady) > 0 &&
            (preemption != 0 || evict_after != Time{});
   }
+  // The terms of its waiting members' required pod affinity, each once.
+  std::set<PodTerm> affinities() const;
   // Its bookings in these phases. A copy, so that they can be changed.
   Bookings in(Phase first, Phase last) const;
 };

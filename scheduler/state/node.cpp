@@ -69,9 +69,11 @@ bool Node::is_unresolved(const Booking& booking) const {
 void Node::recount_host() {
   free_host_ = spec_ ? spec_->allocatable : Resources{};
   bool kept = false;
+  bool members = false;
   for (const Booking* booking : bookings_) {
     free_host_.add(booking->host, -1);
     kept = kept || is_kept(booking->phase);
+    members = members || (booking->ours && is_bound(booking->phase) && booking->job != nullptr);
   }
   if (kept) {
     with_kept_ = free_host_;
@@ -82,6 +84,7 @@ void Node::recount_host() {
   const auto discourages = [](const Taint& taint) { return taint.effect == "PreferNoSchedule"; };
   summary_ = {.discouraged = spec_ && std::ranges::any_of(spec_->taints, discourages),
               .kept = kept,
+              .members = members,
               .free_cpu = static_cast<float>(free_host_.cpu_milli),
               .free_memory = static_cast<float>(free_host_.memory_bytes)};
 }

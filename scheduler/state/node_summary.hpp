@@ -15,6 +15,7 @@ struct NodeSummary {
 
   bool discouraged = false;  // by a PreferNoSchedule taint
   bool kept = false;         // has room kept that kube-scheduler does not know of
+  bool members = false;      // of a gang, placed by us
   bool open = false;         // takes GPU pods
   bool complete = false;     // the GPUs are of one model and size, and `offers` has them all
   std::uint8_t offer_count = 0;

@@ -276,8 +276,16 @@ void State::set_group(const std::string& key, std::optional<GroupSize> size) {
   }
   for (auto each = gangs_.lower_bound(key); each != gangs_.end() && each->first.starts_with(key);
        ++each) {
-    mark_dirty(*each->second);
-    refresh(*each->second);
+    Job& job = *each->second;
+    const bool lacked_it = job.minimum == 0 && job.no_minimum == Cause::kNoPodGroup;
+    mark_dirty(job);
+    refresh(job);
+    // A controller's pods can reach filter before we hear of it, and were then told the wrong
+    // cause.
+    for (const auto& [turn, pod] : job.waiting) {
+      if (lacked_it && pod->pod.refused && !pod->pod.gated && pod->call == PendingPod::Call::kNone)
+        pod->call = PendingPod::Call::kWanted;
+    }
   }
 }
 

@@ -48,6 +48,7 @@ void Statement::place(PendingPod& pod, const Placement& placement) {
                   .job = pod.job,
                   .ns = pod.pod.ref.ns,
                   .name = pod.pod.ref.name,
+                  .labels = LabelDigest(pod.pod.labels),
                   .shared_traits = traits_of(pod.pod, std::move(allocation.containers))};
   for (GpuGrant& grant : allocation.gpus) booking.gpus.push_back({std::move(grant)});
   seats_.resize(mark() + 1);

@@ -11,6 +11,8 @@ namespace {
 
 constexpr int kBindThreads = 16;
 constexpr int kMostConflicts = 4;
+// kube-scheduler writes to each refused pod at once, and thousands of writes can cost it its Lease.
+constexpr std::size_t kRefusalsPerSweep = 20;
 constexpr const char* kNotLeading = "this replica cannot confirm that it leads";
 
 void answer(const PodRef& pod, const Binder::Caller& caller, const std::string& error) {
@@ -120,7 +122,10 @@ std::optional<std::string> Binder::begin(const PodRef& ref, const std::string& n
     verdict = engine->bind(std::move(*pod), node, clock_now());
     if (verdict.refusal)
       return fmt::format("the pod no longer fits on {}: 1 {}", node, cause_text(*verdict.refusal));
-    if (verdict.bindings.size() != 1) {
+    const auto is_own = [&](const Effect& each) {
+      return std::get<effect::Bind>(each).pod.uid == ref.uid;
+    };
+    if (verdict.bindings.size() != 1 || !is_own(verdict.bindings.front())) {
       {
         const std::lock_guard lock(waiting_mutex_);
         if (const auto earlier = waiting_.extract(ref.uid))
@@ -158,7 +163,8 @@ void Binder::sweep() {
     for (std::string& uid : deserted)
       engine->handle(event::BindAbandoned{std::move(uid)}, clock_now());
     const std::lock_guard lock(waiting_mutex_);
-    for (auto each = waiting_.begin(); each != waiting_.end();) {
+    for (auto each = waiting_.begin();
+         each != waiting_.end() && unseated.size() < kRefusalsPerSweep;) {
       const auto entry = each++;
       if (engine->state().phase(entry->first) != Phase::kReady)
         unseated.push_back(std::move(waiting_.extract(entry).mapped()));

@@ -77,7 +77,11 @@ void Executor::run(Effects effects, std::uint64_t term) {
       // In line with the preemptions, so that it cannot undo a later one's record.
       [&](effect::Unreserve& each) {
         write(evictions_, std::move(each.pod), "unreserve",
-              annotating(keys::kReserved, std::nullopt));
+              [this, term](const PodRef& pod, const auto& stop) {
+                return cluster_.term == term
+                           ? pods_.annotate(pod, keys::kReserved, std::nullopt, stop)
+                           : pods_.read(pod, stop);
+              });
       }};
   for (Effect& each : effects) std::visit(handlers, each);
 }
@@ -100,6 +104,12 @@ void Executor::evict_member(const PodRef& member, std::uint64_t term) {
 void Executor::evict_victims(event::PreemptionEnded& ending, std::uint64_t term) {
   const effect::Preempt& preemption = ending.preemption;
   const std::stop_token stop = stop_.get_token();
+  // It may have waited behind others, and a stale record would overwrite a newer one.
+  const auto require_current = [&] {
+    if (cluster_.term != term || !cluster_.engine()->still_needs(preemption))
+      throw std::runtime_error("things have changed since the victims were chosen");
+  };
+  require_current();
   ending.protected_uids = protected_among(api_, preemption.victims, stop);
   if (!ending.protected_uids.empty()) return;
 
@@ -108,8 +118,8 @@ void Executor::evict_victims(event::PreemptionEnded& ending, std::uint64_t term)
     const PodReply seen = pods_.annotate(pod, keys::kReserved, write_allocation(room), stop);
     if (seen.state != PodReply::State::kUnbound) throw std::runtime_error(seen.problem);
   }
-  if (!leadership_.confirm(term, stop) || !cluster_.engine()->still_needs(preemption))
-    throw std::runtime_error("things have changed since the victims were chosen");
+  if (!leadership_.confirm(term, stop)) throw std::runtime_error("this replica no longer leads");
+  require_current();
 
   const PodRef& preemptor = preemption.reservations.front().first;
   for (const PodRef& victim : preemption.victims) {

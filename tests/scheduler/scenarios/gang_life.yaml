@@ -120,3 +120,13 @@
   - {fail: g-1, remove_node: b}
   - nodes: {b: 1}
   - run: {name: retry, <<: *pair}
+
+- name: a lost member's CPU is kept, even if kube-scheduler hears of the loss first
+  nodes: {a: {gpus: 1, cpu: 16}, b: {gpus: 1, cpu: 16}}
+  steps:
+  - run: {name: g, count: 2, <<: *pair, cpu: 12}
+  - create: {name: plain, cpu: 8}
+  - {watch_delay: 100ms, fail: g-1}
+  - run: {name: retry, <<: *pair, cpu: 12}
+  - {fail: g-0, wait: 1m}
+  - expect: {running: [retry, plain]}

@@ -118,3 +118,12 @@
     - {name: worker, count: 2, gpu_request: 1, group_name: g, min_available: 3}
   - {expect: {running: [other, launcher], waiting: {worker: gang_no_room}}, delete: other}
   - expect: {running: [launcher, worker]}
+
+- name: unequal members find the one arrangement that meets their spread
+  nodes: {a: 8, b: 4, c: 2}
+  steps:
+  - run:
+    - {name: four, gpu_request: 4, <<: &even {count: 2, app: g, spread: host, group_name: g, min_available: 6}}
+    - {name: two, gpu_request: 2, <<: *even}
+    - {name: one, gpu_request: 1, <<: *even}
+  - expect: {on: {four: a a, two: b b, one: c c}}

@@ -256,3 +256,56 @@
   - create: {name: later, gpu_request: 1, cpu: 1, class: 9}
   - wait: 31s
   - expect: {running: [busy, later]}
+
+- name: no eviction for a late member outside its gang's level
+  nodes: {a: {gpus: 1, cpu: 8, labels: {zone: east}}, b: {gpus: 1, cpu: 8, labels: {zone: west}}}
+  steps:
+  - run: {name: first, on: a, <<: &late {gpu_request: 1, cpu: 6, class: 9, group_name: g, min_available: 1, group_level: zone}}
+  - run: {name: low, cpu: 6}
+  - create: {name: second, <<: *late}
+  - wait: 20m
+  - expect: {evicted: []}
+
+- name: a gang spares pods that repel it one-sidedly, since kube-scheduler would not retry it
+  nodes: {a: 2, b: 2}
+  steps:
+  - run: {name: low, count: 2, gpu_request: 1, app: trainer, apart: host}
+  - create: {name: g, count: 2, <<: *member, gpu_request: 2, app: trainer}
+  - wait: 20m
+  - expect: {evicted: []}
+
+- name: it preempts them if its members have that anti-affinity too
+  nodes: {a: 2, b: 2}
+  steps:
+  - run: {name: low, count: 2, gpu_request: 1, app: trainer, apart: host}
+  - create: {name: g, count: 2, <<: *member, app: trainer, apart: host}
+  - wait: 5s
+  - expect: {running: g}
+
+- name: a pod that the preemptor must be near is no victim
+  nodes: {a: 2}
+  steps:
+  - run: {name: db, gpu_request: 2}
+  - create:
+      <<: *high
+      spec: {affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: db}}}]}}}
+  - wait: 20m
+  - expect: {evicted: [], keeping: []}
+
+- name: no eviction for a gang whose spread also counts other pods
+  nodes: {a: 2, b: 2}
+  steps:
+  - run: [{name: low, gpu_request: 2, on: a}, {name: counted, app: x, class: 9, on: a}, {name: safe, gpu_request: 2, class: 9, on: b}]
+  - create:
+      {name: g, count: 2, <<: *member, app: x,
+       spec: {topologySpreadConstraints: [{topologyKey: kubernetes.io/hostname, maxSkew: 2, labelSelector: {matchLabels: {app: x}}}]}}
+  - wait: 20m
+  - expect: {evicted: []}
+
+- name: a gang preempts pods that count in its spread
+  nodes: {a: 1, b: 1}
+  steps:
+  - run: {name: low, count: 2, gpu_request: 1, app: x}
+  - create: {name: g, count: 2, <<: *member, app: x, spread: host}
+  - wait: 5s
+  - expect: {running: g}

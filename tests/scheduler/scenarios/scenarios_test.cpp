@@ -134,6 +134,8 @@ class Scenario {
     } else if (verb == "crash_after_binds") {
       driver_.bind_faults.resize(argument.get<std::size_t>());
       driver_.bind_faults.push_back(sim::Driver::BindFault::kCrash);
+    } else if (verb == "watch_delay") {
+      driver_.watch_delay = parse_duration(text_of(argument)).value();
     } else if (verb == "pause") {
       driver_.scheduler_paused = argument;
     } else if (verb == "expect") {
