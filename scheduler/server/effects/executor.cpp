@@ -119,10 +119,10 @@ void Executor::evict_victims(event::PreemptionEnded& ending, std::uint64_t term)
     if (seen.state != PodReply::State::kUnbound) throw std::runtime_error(seen.problem);
   }
   if (!leadership_.confirm(term, stop)) throw std::runtime_error("this replica no longer leads");
-  require_current();
 
   const PodRef& preemptor = preemption.reservations.front().first;
   for (const PodRef& victim : preemption.victims) {
+    require_current();  // other room may have come free meanwhile
     if (const std::string problem = evict(api_, victim, stop); !problem.empty())
       throw std::runtime_error(problem);
     ++ending.evicted;

@@ -42,7 +42,7 @@ http::Response error_reply(std::string_view error) {
   return {.body = dump_json({{"Error", error}})};
 }
 
-// Replies that name every node are written as text, which takes a tenth of the time of a JSON tree.
+// Replies that name every node are written as text, to spare a JSON tree's allocations.
 void append_item(std::string& items, std::string_view item) {
   if (!items.empty()) items += ',';
   items += item;
