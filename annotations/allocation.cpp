@@ -9,7 +9,7 @@
 namespace cellshare {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using Record = nlohmann::ordered_json;
 
 // An agent that knows only version 1 would give each container all of the pod's GPUs, so a record
 // with containers is version 2, which that agent refuses.
@@ -32,10 +32,11 @@ std::vector<GpuGrant> read_grants(JsonView object) {
   return grants;
 }
 
-Json write_grants(const std::vector<GpuGrant>& grants) {
-  Json entries = Json::array();
+Record write_grants(const std::vector<GpuGrant>& grants) {
+  Record entries = Record::array();
   for (const GpuGrant& gpu : grants) {
-    Json entry{{"index", gpu.index}, {"shareMilli", gpu.share}, {"memoryBytes", gpu.memory_bytes}};
+    Record entry{
+        {"index", gpu.index}, {"shareMilli", gpu.share}, {"memoryBytes", gpu.memory_bytes}};
     if (!gpu.uuid.empty()) entry["uuid"] = gpu.uuid;
     entries.push_back(std::move(entry));
   }
@@ -64,12 +65,12 @@ Allocation read_allocation(std::string_view annotation) {
 }
 
 std::string write_allocation(const Allocation& allocation) {
-  Json document{{"version", allocation.containers.empty() ? 1 : kWithContainers},
-                {"podUid", allocation.pod_uid},
-                {"node", allocation.node},
-                {"limitMilli", allocation.limit},
-                {"gpus", write_grants(allocation.gpus)},
-                {"score", Json::object()}};
+  Record document{{"version", allocation.containers.empty() ? 1 : kWithContainers},
+                  {"podUid", allocation.pod_uid},
+                  {"node", allocation.node},
+                  {"limitMilli", allocation.limit},
+                  {"gpus", write_grants(allocation.gpus)},
+                  {"score", Record::object()}};
   for (const auto& [name, value] : allocation.score) document["score"][name] = value;
   for (const auto& [name, limit, gpus] : allocation.containers) {
     document["containers"].push_back(

@@ -17,10 +17,10 @@ std::size_t position_of(NodeId id, std::span<const NodeId> candidates) {
 
 void hear(Cycle& cycle, PendingPod& pod, std::span<const NodeId> candidates) {
   // kube-scheduler tries a nominated node alone, and counts the members that it has assumed.
-  const bool whole = !(pod.pod.nominated && candidates.size() == 1) &&
-                     !(pod.job->seated && pod.job->count(Phase::kHeld, Phase::kReady) > 0);
+  const bool partial = (pod.pod.nominated && candidates.size() == 1) ||
+                       (pod.job->seated && pod.job->count(Phase::kHeld, Phase::kReady) > 0);
   hear_verdict(cycle.state, pod,
-               verdict_from(cycle.state.ledger(), pod, candidates, whole, cycle.now));
+               verdict_from(cycle.state.ledger(), pod, candidates, !partial, cycle.now));
 }
 
 // `otherwise` is for the nodes where the pod by itself would fit.

@@ -53,7 +53,7 @@ void tend_gang(Cycle& cycle, Job& job) {
   }
   const bool abandoned = is_abandoned(cycle, job);
   const bool unmarked = job.started && job.marked_starting > 0;
-  if (!(abandoned || unmarked || job.count(Phase::kBroken) > 0) || !cycle.due(job.next_write))
+  if ((!abandoned && !unmarked && job.count(Phase::kBroken) == 0) || !cycle.due(job.next_write))
     return;
   const std::size_t before = cycle.effects.size();
   for (const Booking* member : job.in(Phase::kBound, Phase::kBroken)) {

@@ -34,7 +34,7 @@ std::vector<Reason> Inquiry::reasons(const Pod& pod, NodeId id) const {
   auto of_gpus = Fit(ledger(), pod).reason(node);
   auto of_host = host_obstacle(pod, node);
   // Kept room is not to blame for what would be lacking anyway.
-  if (of_gpus && !(of_host && of_gpus->cause == Cause::kReserved))
+  if (of_gpus && (!of_host || of_gpus->cause != Cause::kReserved))
     found.push_back(std::move(*of_gpus));
   if (auto reason = constraint_obstacle(pod, id)) found.push_back(std::move(*reason));
   if (of_host) found.push_back(std::move(*of_host));

@@ -163,6 +163,7 @@ std::vector<Explanation> explain_manifest(Snapshot& snapshot, const std::string&
   std::vector<Explanation> explanations;
   const Manifest manifest = read();
   for (const event::GroupChanged& group : manifest.groups) snapshot.assume(group);
+  explanations.reserve(manifest.pods.size());
   for (const Document& pod : manifest.pods)
     explanations.push_back(explain(snapshot, pod.root(), true));
   return explanations;

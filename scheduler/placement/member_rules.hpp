@@ -21,7 +21,7 @@ class MemberRules {
   bool spreads_count(const Booking& pod) const;
   bool empty() const { return terms_.empty(); }
   // A spread may be upset for now, if `to_come` more members could even it out.
-  bool allows(std::size_t member, NodeId id, int to_come = 0) const;
+  bool allows(std::size_t number, NodeId id, int to_come = 0) const;
   // `sign` is -1 to take it away again.
   void add(std::size_t member, NodeId id, int sign = 1);
 
@@ -57,7 +57,7 @@ class MemberRules {
   };
 
   std::size_t term_for(const PodTerm& term);
-  Field field_of(const PendingPod& pod, const Spread& spread, const Topology& topology) const;
+  Field field_of(const PendingPod& member, const Spread& spread, const Topology& topology) const;
   void find_selectors(Member& member, const std::string& ns, const LabelDigest& labels) const;
   void count(const Member& member, NodeId id, int sign);
 

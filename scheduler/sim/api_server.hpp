@@ -69,7 +69,7 @@ class ApiServer {
   void succeed(SimPod& pod);
   void erase(const std::string& uid);
 
-  Event event_of(const SimPod& pod) const;
+  Event event_of(const SimPod& stored) const;
   // Everything, as for a new process.
   void list(const Watcher& to) const;
 

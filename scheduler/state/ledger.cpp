@@ -17,7 +17,8 @@ bool same_room(const Booking& a, const Booking& b) {
 template <typename Key>
 void tally(std::map<Key, int>& counts, const Key& key, int sign) {
   const auto entry = counts.try_emplace(key).first;
-  if ((entry->second += sign) == 0) counts.erase(entry);
+  entry->second += sign;
+  if (entry->second == 0) counts.erase(entry);
 }
 
 }  // namespace

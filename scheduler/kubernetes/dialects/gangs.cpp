@@ -25,8 +25,8 @@ JsonView owner_of(JsonView pod) {
   return {};
 }
 
-Gang sized_by(GroupRef group) {
-  return {.name = group.key, .group = std::move(group)};
+Gang sized_by(const GroupRef& group) {
+  return {.name = group.key, .group = group};
 }
 
 Gang of_leader_worker_set(const PodKeys& read, std::string_view ns, int size) {

@@ -13,7 +13,7 @@ inline constexpr std::string_view kSize = "leaderworkerset.sigs.k8s.io/size";
 }  // namespace lws
 
 // The pod's gang, in whichever form it names one. Throws InputError.
-Gang read_gang(const PodKeys& keys, JsonView pod);
+Gang read_gang(const PodKeys& read, JsonView pod);
 
 // Equal for the pods of one run of a workload; empty if that cannot be told.
 std::string controller_of(JsonView pod);

@@ -24,9 +24,9 @@ std::vector<std::string_view> overwritten_keys(JsonView pod);
 std::vector<GpuGrant> read_grants(JsonView pod);
 
 // The gang's name under its other key; empty without one.
-std::string read_gang_name(const PodKeys& keys, std::string_view ns);
+std::string read_gang_name(const PodKeys& read, std::string_view ns);
 // A headcount times a threshold, rounded half up.
-std::optional<int> read_minimum(const PodKeys& keys);
-bool describes_gang(const PodKeys& keys);
+std::optional<int> read_minimum(const PodKeys& read);
+bool describes_gang(const PodKeys& read);
 
 }  // namespace cellshare::kubeshare

@@ -21,10 +21,10 @@ namespace sharedgpu {
 void reject_unknown_keys(const PodKeys& keys);
 
 // All but the node's own resources. The containers are in the order that they start.
-Request read_request(const PodKeys& keys, std::string_view ns,
+Request read_request(const PodKeys& read, std::string_view ns,
                      std::span<const ContainerName> containers);
 
-Sharing read_sharing(const PodKeys& keys, std::string_view ns);
+Sharing read_sharing(const PodKeys& read, std::string_view ns);
 
 }  // namespace sharedgpu
 

@@ -8,6 +8,7 @@ constexpr const char* kTwoPairs = "[[-1,10,200,10],[10,-1,10,200],[200,10,-1,10]
 // "main:0 other:1"
 std::string by_container(const Allocation& allocation) {
   std::vector<std::string> parts;
+  parts.reserve(allocation.containers.size());
   for (const auto& [name, limit, gpus] : allocation.containers)
     parts.push_back(name + ':' + Bench::indices(gpus));
   return fmt::format("{}", fmt::join(parts, " "));

@@ -173,6 +173,7 @@ class Scenario {
       const sim::SimPod* pod = pod_named(name);
       std::vector<std::string> ids;
       if (pod == nullptr || !pod->runs()) continue;
+      ids.reserve(pod->allocation.gpus.size());
       for (const GpuGrant& grant : pod->allocation.gpus)
         ids.push_back(grant.uuid.substr(grant.uuid.find('/') + 1));
       places.insert(with_gpus ? fmt::format("{}:{}", pod->node, fmt::join(ids, ",")) : pod->node);
