@@ -190,7 +190,8 @@ Tree as_controller(Tree object, const std::string& ns) {
     object["kind"] = "Job";
     object["spec"] = object.value(Tree::json_pointer("/spec/jobTemplate/spec"), Tree::object());
   }
-  object["metadata"].update(stored_metadata(object, ns));
+  const Tree metadata = stored_metadata(object, ns);
+  object["metadata"].update(metadata);
   return object;
 }
 

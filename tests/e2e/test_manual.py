@@ -79,12 +79,19 @@ def pods_of(manifest):
 
 @pytest.mark.parametrize(
     "manifest", examples(lambda each: each.get("kind") in ("Pod", "Deployment", "Job")))
-def test_each_manifest_is_placed_as_it_asks(workstation, manifest):
+def test_each_manifest_is_placed_as_it_asks(workstation, manifest, request):
+    pods = pods_of(manifest)
     if manifest["kind"] != "Pod":
-        collection = f"/apis/{manifest['apiVersion']}/namespaces/default/{manifest['kind']}s"
-        workstation.api.call("POST", collection.lower(), manifest, dryRun="All",
-                             fieldValidation="Strict")
-    for created in [workstation.submit(each)["metadata"] for each in pods_of(manifest)]:
+        api, name = workstation.api, manifest["metadata"]["name"]
+        path = f"/apis/{manifest['apiVersion']}/namespaces/default/{manifest['kind']}s".lower()
+        stored = api.call("POST", path, manifest, fieldValidation="Strict")
+        request.addfinalizer(
+            lambda: api.call("DELETE", f"{path}/{name}", propagationPolicy="Background"))
+        for each in pods:
+            each["metadata"]["ownerReferences"] = [{
+                "apiVersion": manifest["apiVersion"], "kind": manifest["kind"], "name": name,
+                "uid": stored["metadata"]["uid"], "controller": True}]
+    for created in [workstation.submit(each)["metadata"] for each in pods]:
         grants = workstation.placed(created["name"]).record["gpus"]
         share = sum(grant["shareMilli"] for grant in grants) / 1000
         assert share == float(created["labels"]["sharedgpu/gpu_request"])

@@ -121,8 +121,16 @@ void Executor::evict_victims(event::PreemptionEnded& ending, std::uint64_t term)
   if (!leadership_.confirm(term, stop)) throw std::runtime_error("this replica no longer leads");
 
   const PodRef& preemptor = preemption.reservations.front().first;
+  const auto gang_of = [this](const PodRef& victim) {
+    const auto engine = cluster_.engine();
+    const Booking* booking = engine->ledger().booking(victim.uid);
+    return booking == nullptr ? "" : booking->traits().gang.name;
+  };
+  std::string gang;
   for (const PodRef& victim : preemption.victims) {
-    require_current();  // other room may have come free meanwhile
+    // Other room may have come free meanwhile, but a gang goes whole.
+    const std::string previous = std::exchange(gang, gang_of(victim));
+    if (gang.empty() || gang != previous) require_current();
     if (const std::string problem = evict(api_, victim, stop); !problem.empty())
       throw std::runtime_error(problem);
     ++ending.evicted;
