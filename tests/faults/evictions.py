@@ -118,7 +118,11 @@ class Evictions:
                 break
             counts["pods evicted"] += 1
             said = f"revision {victim.evicted}, {victim.pod.name}: evicted"
-            if not (preemptor := self._lives.get(self._told.get(victim.pod.uid))):
+            preemptor = self._lives.get(self._told.get(victim.pod.uid))
+            # An eviction whose reply was lost may be made again, and only the second has an event.
+            if preemptor and self._came_later(preemptor, victim) and self._why_untold(victim):
+                preemptor = None
+            if not preemptor:
                 if why := self._why_untold(victim):
                     counts[why] += 1
                 else:
@@ -143,6 +147,10 @@ class Evictions:
             else:
                 counts[f"excused: {excuse}" if failure else "preemptors started"] += 1
         return violations, counts
+
+    @staticmethod
+    def _came_later(preemptor, victim):
+        return preemptor.rooms and preemptor.rooms[0].first > victim.evicted
 
     def _why_untold(self, victim):
         at, gang = victim.evicted, victim.pod.gang

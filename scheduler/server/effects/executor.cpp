@@ -104,12 +104,12 @@ void Executor::evict_member(const PodRef& member, std::uint64_t term) {
 void Executor::evict_victims(event::PreemptionEnded& ending, std::uint64_t term) {
   const effect::Preempt& preemption = ending.preemption;
   const std::stop_token stop = stop_.get_token();
-  // It may have waited behind others, and a stale record would overwrite a newer one.
-  const auto require_current = [&] {
-    if (cluster_.term != term || !cluster_.engine()->still_needs(preemption))
+  const auto require = [&](bool needed) {
+    if (!needed || cluster_.term != term)
       throw std::runtime_error("things have changed since the victims were chosen");
   };
-  require_current();
+  // It may have waited behind others, and a stale record would overwrite a newer one.
+  require(cluster_.engine()->still_needs(preemption));
   ending.protected_uids = protected_among(api_, preemption.victims, stop);
   if (!ending.protected_uids.empty()) return;
 
@@ -118,19 +118,18 @@ void Executor::evict_victims(event::PreemptionEnded& ending, std::uint64_t term)
     const PodReply seen = pods_.annotate(pod, keys::kReserved, write_allocation(room), stop);
     if (seen.state != PodReply::State::kUnbound) throw std::runtime_error(seen.problem);
   }
-  if (!leadership_.confirm(term, stop)) throw std::runtime_error("this replica no longer leads");
+  require(leadership_.confirm(term, stop) && cluster_.engine()->still_needs(preemption));
 
   const PodRef& preemptor = preemption.reservations.front().first;
-  const auto gang_of = [this](const PodRef& victim) {
-    const auto engine = cluster_.engine();
-    const Booking* booking = engine->ledger().booking(victim.uid);
-    return booking == nullptr ? "" : booking->traits().gang.name;
-  };
   std::string gang;
   for (const PodRef& victim : preemption.victims) {
-    // Other room may have come free meanwhile, but a gang goes whole.
-    const std::string previous = std::exchange(gang, gang_of(victim));
-    if (gang.empty() || gang != previous) require_current();
+    // Other room may have come free meanwhile. A gang that has been hit goes whole.
+    if (const auto engine = cluster_.engine();
+        const Booking* booking = engine->ledger().booking(victim.uid)) {
+      const std::string previous = std::exchange(gang, booking->traits().gang.name);
+      require((!gang.empty() && gang == previous) || engine->still_needs(preemption) ||
+              engine->ledger().node(booking->node).summary().kept);
+    }
     if (const std::string problem = evict(api_, victim, stop); !problem.empty())
       throw std::runtime_error(problem);
     ++ending.evicted;
