@@ -25,7 +25,7 @@ from .cluster.process import cpu_seconds
 from .cluster.report import Target, exit_status, judge, positive, print_table, progress
 
 KINDS: dict[str, type[Contestant]] = {"stock": ExtendedResource, "cellshare": Extender, "dra": Dra}
-LEAST_TIMES = {"stock": 1.0, "dra": 4.0}
+LEAST_TIMES = {"stock": 1.4, "dra": 4.0}
 PROCESSES = ("kube-scheduler", "cellshare", "kube-apiserver", "etcd")
 
 EVENT_KEYS = "/registry/events/default/"

@@ -106,6 +106,9 @@ void tend_seats(Cycle& cycle, Job& job) {
   if (!job.seated) return;
   // A member that was bound when the plan was made may have gone since.
   if (job.count(Phase::kSeated, Phase::kReady) < job.needed()) return unseat(cycle.state, job);
+  // The members that come meanwhile wait behind those Bindings.
+  if (job.launching && job.count(Phase::kBinding) > 0)
+    job.seats_end = std::max(job.seats_end, cycle.now + cycle.rules.gang_timeout);
   if (!cycle.due(job.seats_end)) return;
   for (const Booking* seat : job.in(Phase::kSeated, Phase::kSeated))
     note_miss(cycle.state, *cycle.state.pending(*seat->uid), cycle.now);

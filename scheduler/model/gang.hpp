@@ -35,7 +35,7 @@ struct GroupSize {
 // The gang that a pod says it is in.
 struct Gang {
   static constexpr int kFromGroup = 0;
-  static constexpr int kLargest = 10'000;
+  static constexpr int kLargest = 4096;  // as many as have been seen to start
 
   std::string name;  // begins with "NAMESPACE/"; empty for a lone pod
   int minimum = kFromGroup;
