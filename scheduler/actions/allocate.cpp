@@ -49,7 +49,6 @@ class Allocator {
     }
     Statement statement(state_);
     set_aside_own(statement, unit);
-    set_aside_later(statement, state_, job, Phase::kNominated);
     Search search = cycle_.search(Evidence::kStanding);
     if (!anywhere) search.nodes = freed_.nodes;
     const bool unsure = needs_verdict(cycle_, unit);
@@ -57,11 +56,13 @@ class Allocator {
 
     Plan plan{Reason{Cause::kGangForming}};
     if (!unsure || std::ranges::any_of(unit.members, is_heard) || unit.needed > 1) {
-      plan = place_job(statement, unit, search);
+      plan = place_before_later(statement, state_, unit, search, Phase::kNominated);
       // The room that was cleared for it may be a tighter fit than a new search finds.
       if (!plan && job.count(Phase::kReserved, Phase::kNominated) > 0 &&
           place_as_booked(statement, unit, search))
         plan = {.domain = job.domain};
+    } else {
+      set_aside_later(statement, state_, job, Phase::kNominated);
     }
     if (plan) {
       if (has_asked_) job.call_after = cycle_.now + kHeadStart;

@@ -3,6 +3,29 @@
 #include <algorithm>
 
 namespace cellshare {
+namespace {
+
+void set_aside_uncleared(Trial& trial, const State& state, const Job& job, Phase last) {
+  const bool has_evicted = job.has_evicted();
+  for (const auto& [id, other] : state.keeping()) {
+    if (other->turn > job.turn) {
+      const Phase upto = other->has_evicted() ? Phase::kReserved : last;
+      for (const Booking* each : other->in(Phase::kVacant, upto)) trial.set_aside(each);
+    } else if (has_evicted && other != &job) {
+      for (const Booking* each : other->in(Phase::kReserved, Phase::kReserved))
+        trial.set_aside(each);
+    }
+  }
+}
+
+void set_aside_cleared(Trial& trial, const State& state, const Job& job, Phase last) {
+  for (const auto& [id, other] : state.keeping()) {
+    if (!other->has_evicted() || !job.turn.outranks(other->turn)) continue;
+    for (const Booking* each : other->in(Phase::kNominated, last)) trial.set_aside(each);
+  }
+}
+
+}  // namespace
 
 void set_aside_own(Trial& trial, const Unit& unit) {
   if (unit.job->count(Phase::kVacant, Phase::kReady) == 0) return;
@@ -13,17 +36,18 @@ void set_aside_own(Trial& trial, const Unit& unit) {
 }
 
 void set_aside_later(Trial& trial, const State& state, const Job& job, Phase last) {
-  const bool has_evicted = job.has_evicted();
-  for (const auto& [id, other] : state.keeping()) {
-    if (other->turn > job.turn) {
-      const bool yields = !other->has_evicted() || job.turn.outranks(other->turn);
-      for (const Booking* each : other->in(Phase::kVacant, yields ? last : Phase::kReserved))
-        trial.set_aside(each);
-    } else if (has_evicted && other != &job) {
-      for (const Booking* each : other->in(Phase::kReserved, Phase::kReserved))
-        trial.set_aside(each);
-    }
-  }
+  set_aside_uncleared(trial, state, job, last);
+  set_aside_cleared(trial, state, job, last);
+}
+
+Plan place_before_later(Statement& statement, const State& state, const Unit& unit,
+                        const Search& search, Phase last) {
+  set_aside_uncleared(statement, state, *unit.job, last);
+  Plan plan = place_job(statement, unit, search);
+  if (plan) return plan;
+  const std::size_t before = statement.mark();
+  set_aside_cleared(statement, state, *unit.job, last);
+  return statement.mark() > before ? place_job(statement, unit, search) : plan;
 }
 
 void set_aside_reservations(Trial& trial, const State& state) {
@@ -39,6 +63,9 @@ std::optional<std::size_t> kind_of(const Unit& unit) {
   for (const PendingPod* member : unit.members) {
     if (member->has_rejections) return std::nullopt;
     kind += member->shape;
+    if (unit.needed == 1) continue;
+    for (const std::string& claim : member->pod.constraints.volume_claims)
+      kind += std::hash<std::string>()(claim);
   }
   return kind;
 }

@@ -40,6 +40,10 @@ void set_aside_own(Trial& trial, const Unit& unit);
 // against all but a higher priority, and against any that has since begun to wait for pods to end.
 void set_aside_later(Trial& trial, const State& state, const Job& job,
                      Phase last = Phase::kOffered);
+// place_job, with those set aside. It takes cleared room only if nothing else will do, since the
+// job that loses it must evict again.
+Plan place_before_later(Statement& statement, const State& state, const Unit& unit,
+                        const Search& search, Phase last = Phase::kOffered);
 // Those of all jobs.
 void set_aside_reservations(Trial& trial, const State& state);
 

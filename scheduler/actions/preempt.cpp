@@ -15,7 +15,9 @@ namespace {
 void nominate(Cycle& cycle, Statement& statement, const Unit& unit, NodeSet domain) {
   Job& job = *unit.job;
   effect::Preempt preemption{job.id, cycle.state.epoch()};
+  bool inherits = false;
   for (const Booking* victim : statement.displaced()) {
+    inherits = inherits || victim->preempted || victim->phase == Phase::kVictim;
     if (!victim->is_leaving(cycle.now)) preemption.victims.push_back(victim->ref());
     if (victim->phase == Phase::kVictim) preemption.counted_on.push_back(*victim->uid);
   }
@@ -29,7 +31,8 @@ void nominate(Cycle& cycle, Statement& statement, const Unit& unit, NodeSet doma
       cycle.state.release(*other->uid);
   }
   job.domain = std::move(domain);
-  if (preemption.victims.empty()) return;
+  // Room that another job's victims are leaving is recorded too, or a new leader would lose it.
+  if (preemption.victims.empty() && !inherits) return;
   job.preemption = preemption.number;
   cycle.effects.emplace_back(std::move(preemption));
 }
@@ -40,9 +43,9 @@ Outcome search_for(Cycle& cycle, const Unit& unit, std::int64_t below) {
   Job& job = *unit.job;
   Statement statement(cycle.state);
   set_aside_own(statement, unit);
-  set_aside_later(statement, cycle.state, job);
   const Eviction eviction(job, below, job.spared, cycle.now);
-  if (Plan plan = place_job(statement, unit, cycle.search(Evidence::kFresh, &eviction))) {
+  if (Plan plan = place_before_later(statement, cycle.state, unit,
+                                     cycle.search(Evidence::kFresh, &eviction))) {
     // It may need only what was offered to a later pod.
     (statement.displaced().empty() ? offer : nominate)(cycle, statement, unit,
                                                        std::move(plan.domain));

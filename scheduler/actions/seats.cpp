@@ -36,8 +36,7 @@ bool find_new_seat(Cycle& cycle, PendingPod& pod, NodeSet candidates) {
   const Unit unit{pod.job, {&pod}};
   Statement statement(cycle.state);
   set_aside_own(statement, unit);
-  set_aside_later(statement, cycle.state, *pod.job, Phase::kNominated);
-  if (!place_job(statement, unit, search)) return false;
+  if (!place_before_later(statement, cycle.state, unit, search, Phase::kNominated)) return false;
   statement.commit(Phase::kSeated, cycle.now);
   return true;
 }

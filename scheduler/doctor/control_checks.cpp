@@ -135,6 +135,7 @@ Verdicts permissions(Snapshot& snapshot) {
                          {"list watch", "statefulsets.apps"},
                          {"create", "allocations.sharedgpu"},
                          {"list watch", "persistentvolumes"},
+                         {"list watch", "persistentvolumeclaims"},
                          {"list watch", "storageclasses.storage.k8s.io"},
                          {"list watch", "namespaces"},
                          {"get list watch update", "leases.coordination.k8s.io", ns, lease}});

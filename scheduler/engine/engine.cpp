@@ -50,6 +50,7 @@ void Engine::handle(Event event, Time now) {
         if (ledger().node(id).spec() == each.node)
           state_.measure(id, each.samples, now, *each.settings);
       },
+      [&](event::ClaimChanged& each) { state_.set_claim(each.key, each.access); },
       [&](event::GroupChanged& each) { state_.set_group(each.key, each.size); },
       [&](event::RequestRecalled& each) { mix_.recall(each.request); },
       [&](event::PodPending& each) {

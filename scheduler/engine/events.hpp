@@ -40,6 +40,16 @@ struct Measured {
 struct GroupChanged {
   std::string key;
   std::optional<GroupSize> size;
+
+  bool operator==(const GroupChanged&) const = default;
+};
+
+// A PersistentVolumeClaim, as "NAMESPACE/NAME"; no access if it is deleted or open to all.
+struct ClaimChanged {
+  std::string key;
+  std::optional<ClaimAccess> access;
+
+  bool operator==(const ClaimChanged&) const = default;
 };
 
 // The watch shows a pod without a node.
@@ -115,8 +125,8 @@ struct TermBegan {};
 
 using Event =
     std::variant<event::Configured, event::NodeChanged, event::NodeRemoved, event::Measured,
-                 event::GroupChanged, event::PodPending, event::PodWithdrawn, event::PodBound,
-                 event::RequestRecalled, event::PodSucceeded, event::PodGone,
+                 event::GroupChanged, event::ClaimChanged, event::PodPending, event::PodWithdrawn,
+                 event::PodBound, event::RequestRecalled, event::PodSucceeded, event::PodGone,
                  event::PodStillUnbound, event::BindSucceeded, event::BindFailed,
                  event::BindAbandoned, event::PreemptionEnded, event::TermEnded, event::TermBegan>;
 

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/file.hpp"
+#include "scheduler/kubernetes/claim_reader.hpp"
 #include "scheduler/kubernetes/dialects/groups.hpp"
 #include "scheduler/kubernetes/pod_reader.hpp"
 #include "scheduler/server/sync/sync.hpp"
@@ -141,7 +142,18 @@ void Snapshot::enqueue(Pod pod) {
       notes.push_back(fmt::format("a {} is taken to be missing: {}", type.kind, error.what()));
     }
   }
+  if (!pod.gang.name.empty() && !pod.constraints.volume_claims.empty()) read_claims(pod.ref.ns);
   cluster.tell(event::PodPending{.pod = std::move(pod), .waits = true});
+}
+
+void Snapshot::read_claims(const std::string& ns) {
+  if (!claims_read_.insert(ns).second) return;
+  try {
+    remote.list(fmt::format("/api/v1/namespaces/{}/persistentvolumeclaims", ns), "",
+                [&](JsonView claim) { cluster.tell(read_claim(claim)); });
+  } catch (const Forbidden& error) {
+    notes.push_back(fmt::format("volume claims' access modes are left out: {}", error.what()));
+  }
 }
 
 void Snapshot::fill_queue() {

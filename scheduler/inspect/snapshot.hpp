@@ -68,7 +68,9 @@ class Snapshot {
   std::vector<std::string> notes;  // what could not be read
 
  private:
+  void read_claims(const std::string& ns);
   std::set<std::string> groups_read_;
+  std::set<std::string> claims_read_;  // namespaces
 };
 
 // The given file, else the chart's, as name and text.

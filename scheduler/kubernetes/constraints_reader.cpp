@@ -119,6 +119,11 @@ Constraints read_constraints(JsonView pod) {
                    .anti_affinity = read_anti_affinity(pod),
                    .has_claims = !spec["resourceClaims"].items().empty() ||
                                  std::ranges::any_of(spec["volumes"].items(), is_claim)};
+  for (const JsonView volume : spec["volumes"].items()) {
+    const std::string name = volume["persistentVolumeClaim"]["claimName"].string();
+    if (!name.empty() && std::ranges::count(read.volume_claims, name) == 0)
+      read.volume_claims.push_back(name);
+  }
   if (const JsonView required = spec["affinity"]["nodeAffinity"][kRequired]) {
     read.node_affinity.emplace();
     for (const JsonView each : required["nodeSelectorTerms"].items()) {

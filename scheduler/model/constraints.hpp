@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -72,6 +73,9 @@ struct Spread {
   bool operator==(const Spread&) const = default;
 };
 
+// Who may mount a PersistentVolumeClaim at one time, if not everybody.
+enum class ClaimAccess : std::uint8_t { kOneNode, kOnePod };
+
 // What a pod's spec requires of its node and its neighbours, resources aside.
 struct Constraints {
   Selector node_selector;
@@ -81,7 +85,8 @@ struct Constraints {
   std::vector<PodTerm> affinity;
   std::vector<PodTerm> anti_affinity;
   std::vector<Spread> spreads;
-  bool has_claims = false;  // of volumes or devices
+  bool has_claims = false;                 // of volumes or devices
+  std::vector<std::string> volume_claims;  // by name
 
   // Whether it depends on things that only kube-scheduler follows.
   bool opaque() const {

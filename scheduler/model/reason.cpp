@@ -34,6 +34,8 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, kCauses> kWo
      "podManagementPolicy: Parallel or startupPolicy: LeaderCreated, or remove sharedgpu/gang"},
     {"gang_too_large",
      "node(s) could not be used, as the gang's minimum is above cellshare's limit"},
+    {"gang_shares_claim",
+     "node(s) could not be used, as the gang's members share a ReadWriteOncePod volume claim"},
     {"unknown_level", "node(s) were in no such level as sharedgpu/group_level names"},
     {"gang_incomplete", "node(s) could not be used, as the gang has too few members so far"},
     {"gang_no_room", "node(s) were in a cell with no room for the whole gang"},

@@ -33,6 +33,7 @@ enum class Cause : std::uint8_t {
   kNoPodGroup,
   kGangInTurn,
   kGangTooLarge,
+  kGangSharesClaim,
   kUnknownLevel,
   kGangIncomplete,
   kGangNoRoom,

@@ -5,6 +5,7 @@
 
 #include "scheduler/placement/domains.hpp"
 #include "scheduler/placement/seating.hpp"
+#include "scheduler/placement/shared_claims.hpp"
 #include "scheduler/placement/tight_fit.hpp"
 
 namespace cellshare {
@@ -47,7 +48,12 @@ class Planner {
   }
 
   Plan plan() {
-    const std::string level = level_of(unit_);
+    const SharedClaims claims = shared_claims(ledger_, unit_.members, unit_.needed);
+    if (!claims.one_pod.empty())
+      return {Reason{.cause = Cause::kGangSharesClaim, .subject = claims.one_pod}};
+    // Some storage lets several nodes mount such a claim, so free room may be tried anywhere.
+    const bool on_one_node = search_.displacement != nullptr && !claims.one_node.empty();
+    const std::string level = on_one_node ? "node" : level_of(unit_);
     const NodeSet anchors = find_anchors();
     if (unit_.needed == 1 && level.empty() && anchors.empty())
       return seat_in(everywhere_) ? Plan{} : Plan{Reason{Cause::kGangNoRoom}};

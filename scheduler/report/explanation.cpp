@@ -114,6 +114,10 @@ class Explainer {
       case Cause::kGangTooLarge:
         return fmt::format("lower the minimum of {} to {} pods or fewer", gang.name,
                            Gang::kLargest);
+      case Cause::kGangSharesClaim:
+        return fmt::format(
+            "only one pod can mount the claim {}; give each member its own, or use ReadWriteMany",
+            reason.subject);
       case Cause::kGangIncomplete:
         return fmt::format("create the rest of the gang {}: it has {} waiting, and needs {}",
                            gang.name, counted(reason.available, "member"), reason.asked);

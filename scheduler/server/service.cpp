@@ -3,6 +3,8 @@
 #include <spdlog/spdlog.h>
 
 #include "platform/http/exposition.hpp"
+#include "scheduler/kubernetes/claim_reader.hpp"
+#include "scheduler/kubernetes/dialects/groups.hpp"
 #include "scheduler/server/page/page.hpp"
 
 namespace cellshare {
@@ -68,7 +70,13 @@ Service::Service(const ServeOptions& options)
                        with_probes(verbs_.routes()));
   spdlog::info("listening on {} for kube-scheduler, and on {} for status", verb_server_->address(),
                status_server_->address());
-  for (const GroupType& type : group_types()) groups_.emplace_back(cluster_, type, api_);
+  for (const GroupType& type : group_types()) {
+    groups_.emplace_back(cluster_, api_, fmt::format("{}/{}", type.api_root(), type.resource),
+                         fmt::format("gangs that take their size from a {} wait", type.kind),
+                         std::bind_front(&GroupType::read, &type));
+  }
+  claims_.emplace(cluster_, api_, "/api/v1/persistentvolumeclaims",
+                  "a gang may preempt although its members cannot share their volume", read_claim);
   leadership_.start([this] { pod_informer_.relist(); });
   housekeeper_ = std::jthread([this](const std::stop_token& stop) { keep_house(stop); });
 }

@@ -11,7 +11,7 @@
 #include "platform/kube/informer.hpp"
 #include "scheduler/server/admission/admission.hpp"
 #include "scheduler/server/effects/executor.hpp"
-#include "scheduler/server/sync/group_sync.hpp"
+#include "scheduler/server/sync/fact_sync.hpp"
 #include "scheduler/server/sync/sync.hpp"
 #include "scheduler/server/sync/usage_feed.hpp"
 #include "scheduler/server/verbs/verbs.hpp"
@@ -63,7 +63,8 @@ class Service {
   Verbs verbs_;
   NodeSync node_sync_;
   PodSync pod_sync_;
-  std::list<GroupSync> groups_;
+  std::list<FactSync<event::GroupChanged>> groups_;
+  std::optional<FactSync<event::ClaimChanged>> claims_;
   std::optional<UsageFeed> usage_;
   kube::Informer node_informer_;
   kube::Informer pod_informer_;

@@ -35,6 +35,10 @@ void ApiServer::set_group(const std::string& key, std::optional<GroupSize> size)
   watcher_(event::GroupChanged{key, size});
 }
 
+void ApiServer::set_claim(const event::ClaimChanged& claim) {
+  watcher_(claims_.emplace_back(claim));
+}
+
 void ApiServer::occupy(const SimPod& pod, const std::string& node, int sign) {
   if (node.empty()) return;
   SimNode& host = entry(node);
@@ -112,6 +116,7 @@ Event ApiServer::event_of(const SimPod& stored) const {
 void ApiServer::list(const Watcher& to) const {
   for (const auto& [uid, pod] : pods_) to(event_of(pod));
   for (const auto& [key, size] : groups_) to(event::GroupChanged{key, size});
+  for (const event::ClaimChanged& claim : claims_) to(claim);
   for (const SimNode& node : nodes_) {
     if (node.exists) to(event::NodeChanged{node.spec});
   }

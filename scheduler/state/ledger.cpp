@@ -157,6 +157,16 @@ bool Ledger::repels(const Pod& pod) const {
   });
 }
 
+void Ledger::set_claim(const std::string& key, std::optional<ClaimAccess> access) {
+  claims_.erase(key);
+  if (access) claims_[key] = *access;
+}
+
+std::optional<ClaimAccess> Ledger::claim_access(std::string_view key) const {
+  const auto found = claims_.find(key);
+  return found == claims_.end() ? std::nullopt : std::optional(found->second);
+}
+
 void Ledger::set_quotas(const Quotas& quotas) {
   quotas_.reset(quotas, [this](const std::string& model) { return model_id(model); });
   for (const Node& node : nodes_) quotas_.count(node, 1);

@@ -72,6 +72,10 @@ class Ledger {
   // Whether a bound pod's anti-affinity keeps this pod off some nodes.
   bool repels(const Pod& pod) const;
 
+  // By "NAMESPACE/NAME".
+  void set_claim(const std::string& key, std::optional<ClaimAccess> access);
+  std::optional<ClaimAccess> claim_access(std::string_view key) const;
+
   void set_quotas(const Quotas& quotas);
   const QuotaBook& quotas() const { return quotas_; }
 
@@ -106,6 +110,7 @@ class Ledger {
   StringMap<Bookings> affinities_;
   std::map<int, int> priorities_;  // these two count bound pods
   std::map<PodTerm, int> anti_affinities_;
+  StringMap<ClaimAccess> claims_;
   QuotaBook quotas_;
 };
 

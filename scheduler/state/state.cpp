@@ -289,6 +289,15 @@ void State::set_group(const std::string& key, std::optional<GroupSize> size) {
   }
 }
 
+void State::set_claim(const std::string& key, std::optional<ClaimAccess> access) {
+  ledger_.set_claim(key, access);
+  note_change();
+  const std::string ns = key.substr(0, key.find('/') + 1);
+  for (auto each = gangs_.lower_bound(ns); each != gangs_.end() && each->first.starts_with(ns);
+       ++each)
+    mark_dirty(*each->second);
+}
+
 std::vector<Job*> State::queue() const {
   std::vector<Job*> jobs;
   jobs.reserve(queue_.size());

@@ -66,6 +66,7 @@ class State {
 
   // Nothing once the object that gives it is deleted.
   void set_group(const std::string& key, std::optional<GroupSize> size);
+  void set_claim(const std::string& key, std::optional<ClaimAccess> access);
 
   Job* job(std::string_view id);
   const Job* job(std::string_view id) const;

@@ -313,10 +313,10 @@ class Workloads(Pods):
             "containerStatuses": [{"name": "main", "image": "none", "imageID": "", "ready": False,
                                    "restartCount": 0, "state": {"terminated": ending}}]}})
 
-    def provide_claim(self, name, namespace="default", on=None):
+    def provide_claim(self, name, namespace="default", on=None, mode="ReadWriteMany"):
         """A claim that is bound to a volume, which is on just those nodes if `on` lists some."""
         volume, claims = f"{namespace}-{name}", f"namespaces/{namespace}/persistentvolumeclaims"
-        size, modes = {"storage": "1Gi"}, ["ReadWriteMany"]
+        size, modes = {"storage": "1Gi"}, [mode]
         affinity = on and {"required": {"nodeSelectorTerms": [{"matchExpressions": [
             {"key": "kubernetes.io/hostname", "operator": "In", "values": on}]}]}}
         self.api.create("/api/v1/persistentvolumes", {"metadata": {"name": volume}, "spec": {

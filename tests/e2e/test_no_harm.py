@@ -104,6 +104,14 @@ def test_pods_with_missing_claims_do_not_delay_a_good_one(cluster, workloads):
     assert not workloads.was_refused("good")
 
 
+def test_members_that_share_a_claim_for_one_pod_are_told_so(cluster, workloads):
+    cluster.add_nodes(server("a", 2))
+    workloads.provide_claim("single", mode="ReadWriteOncePod")
+    workloads.start(gang_job("sharing", 2, "1", mounting("single")))
+    workloads.waiting("sharing", 2, "share a ReadWriteOncePod volume claim")
+    workloads.place(pod("good", "2"))
+
+
 def test_a_gated_pod_starts_when_its_node_is_uncordoned(
         cluster, cellshare, serve, admission_flags, workloads):
     serve(*admission_flags, config="scheduler: {queue: {gateAfter: 1}}")

@@ -70,13 +70,6 @@ def ledger(replica, gpus):
     return {gpu: round(1000 * share) for gpu, share in shares.items() if share is not None}
 
 
-def evicted_in_vain(checker):
-    """The short form would meet the fault in docs/faults.md only by chance, so it leaves it out."""
-    violations, _ = checker.evictions.judge()
-    is_long = POD_COUNT == FORMS["long"][0]
-    return [each for each in violations if is_long or not each.endswith("which evicted again")]
-
-
 def wait_settled(replicas, history, load=None):
     """With the load, its evictions must be accounted for too."""
     def unsettled():
@@ -87,7 +80,7 @@ def wait_settled(replicas, history, load=None):
         history.catch_up()
         with history.lock:
             found = history.checker.unsettled(ledgers)
-            return found or (load and evicted_in_vain(history.checker))
+            return found or (load and history.checker.evictions.judge()[0])
 
     until("the cluster to settle", lambda: not unsettled(), RECOVERY_PATIENCE, unsettled)
 

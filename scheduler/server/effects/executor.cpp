@@ -140,6 +140,7 @@ void Executor::evict_victims(event::PreemptionEnded& ending, std::uint64_t term)
                fmt::format("Evicted to make room for pod {}, which has a higher priority.",
                            preemptor.uid));
   }
+  if (preemption.victims.empty()) return;
   for (const auto& [pod, room] : preemption.reservations) {
     post_event(pod, "Preempting",
                fmt::format("Evicted {} of a lower priority. Room is kept for this pod on {}.",

@@ -15,6 +15,29 @@ TEST_CASE_FIXTURE(Bench, "filter holds, is safe to repeat, and its hold expires"
   CHECK(bind(pod("a", "0.6"), "n") == "no_share");
 }
 
+TEST_CASE_FIXTURE(Bench,
+                  "a large gang that comes slowly is bound as it comes, and keeps its seats") {
+  constexpr int kMembers = 120;
+  for (int each = 0; each < kMembers / 8; ++each) add(gpu_node(fmt::format("n{}", each), 8));
+  const auto member = [](int number) {
+    return pod(fmt::format("m{}", number),
+               {{"gpu_request", "1"}, {"group_name", "g"}, {"min_available", "120"}});
+  };
+  for (int each = 0; each < kMembers; ++each)
+    tell(event::PodPending{.pod = member(each), .waits = true});
+  engine.tick(now);
+  std::size_t bound = 0;
+  for (int each = 0; each < kMembers; ++each) {
+    now += std::chrono::milliseconds(190);
+    const Shortlist shortlist = filter(member(each));
+    REQUIRE(shortlist.kept.size() == 1);
+    const std::string name = engine.ledger().node(all_nodes()[shortlist.kept.front()]).spec()->name;
+    bound += engine.bind(member(each), name, now).bindings.size();
+    CHECK(bound == (each < 105 ? 0 : each + 1));  // the 106th comes after 20 s
+    CHECK(filter(pod("other", "1")).kept.empty());
+  }
+}
+
 TEST_CASE_FIXTURE(Bench, "a Binding of unknown outcome keeps its share until it is settled") {
   add(gpu_node("n", 1));
   engine.bind(pod("a", "1"), "n", now);

@@ -309,3 +309,32 @@
   - create: {name: g, count: 2, <<: *member, app: x, spread: host}
   - wait: 5s
   - expect: {running: g}
+
+- name: members that share a claim for one pod evict nobody and keep nothing
+  nodes: {a: 2}
+  steps:
+  - access: ReadWriteOncePod
+  - run: {name: low, count: 2, gpu_request: 1}
+  - create: {name: g, count: 2, gpu_request: 1, class: 9, claim: ready, group_name: g, min_available: 2}
+  - wait: 20m
+  - expect: {evicted: [], keeping: []}
+  - succeed: low
+  - expect: {waiting: {g: gang_shares_claim}}
+  - access: ReadWriteMany
+  - wait: 5s
+  - expect: {running: g}
+
+- name: members that share a claim for one node evict only to be on one node
+  nodes: {a: 1, b: 1}
+  steps:
+  - access: ReadWriteOnce
+  - run: {name: low, count: 2, gpu_request: 1}
+  - create: {name: g, count: 2, gpu_request: 1, class: 9, claim: ready, group_name: g, min_available: 2}
+  - wait: 20m
+  - expect: {evicted: [], keeping: []}
+  - nodes: {c: 2}
+  - delete: g
+  - run: {name: dearer, count: 2, gpu_request: 1, class: 5}
+  - create: {name: h, count: 2, gpu_request: 1, class: 9, claim: ready, group_name: h, min_available: 2}
+  - wait: 5s
+  - expect: {evicted: dearer, on: {h: c c}}

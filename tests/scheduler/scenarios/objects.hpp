@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/quantity.hpp"
+#include "scheduler/kubernetes/claim_reader.hpp"
 #include "scheduler/kubernetes/dialects/groups.hpp"
 #include "scheduler/kubernetes/node_reader.hpp"
 #include "scheduler/kubernetes/pod_reader.hpp"

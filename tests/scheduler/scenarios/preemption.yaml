@@ -113,3 +113,23 @@
   - run: {name: g, count: 2, gpu_request: 1, cpu: 3, group_name: g, min_available: 2}
   - run: {name: p, cpu: 2, class: 9}
   - expect: {evicted: g}
+
+- name: a higher priority leaves cleared room alone if it can evict elsewhere
+  nodes: {a: 1, b: 1}
+  steps:
+  - run: [{name: slow, gpu_request: 1, grace: 30, on: a}, {name: other, gpu_request: 1, on: b}]
+  - create: {name: middle, gpu_request: 1, class: 5, on: a}
+  - create: {name: high, gpu_request: 1, class: 9}
+  - wait: 35s
+  - expect: {on: {middle: a, high: b}}
+
+- name: cleared room that a higher priority takes is recorded as its own
+  nodes: {a: 1}
+  steps:
+  - run: {name: slow, gpu_request: 1, grace: 30}
+  - create: {name: middle, gpu_request: 1, class: 5}
+  - create: {name: high, gpu_request: 1, class: 9}
+  - wait: 15s
+  - expect: {recorded: high}
+  - wait: 20s
+  - expect: {running: high}

@@ -112,6 +112,10 @@ class Scenario {
     } else if (verb == "groups") {
       for (const auto& [name, minimum] : argument.items())
         driver_.set_group(*groups_.insert("default/" + name).first, GroupSize{minimum.get<int>()});
+    } else if (verb == "access") {
+      const Json claim{{"metadata", {{"namespace", "default"}, {"name", "data"}}},
+                       {"spec", {{"accessModes", list_of(argument)}}}};
+      driver_.set_claim(read_claim(JsonParser().parse(claim.dump())));
     } else if (verb == "apply") {
       const auto [key, size] = group_from(argument);
       driver_.set_group(*groups_.insert(key).first, size);
