@@ -9,7 +9,7 @@ from pathlib import Path
 import yaml
 
 from .api import Object
-from .programs import ROOT
+from .programs import CACHE, ROOT
 from .wait import ClusterError
 
 CHART = ROOT / "deploy/helm/cellshare"
@@ -19,8 +19,7 @@ def helm_program() -> str:
     """$CELLSHARE_HELM, which ./dev sets, or else from where ./dev installs it."""
     if path := os.environ.get("CELLSHARE_HELM"):
         return path
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    if found := list(cache.glob("cellshare/helm-*/bin/helm")):
+    if found := list(CACHE.glob("helm-*/bin/helm")):
         return str(max(found))
     raise ClusterError("helm is not installed; ./dev test deploy installs it")
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from .wait import ClusterError
 
 ROOT = Path(__file__).resolve().parents[1]
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cellshare"
 
 
 def cellshare() -> str:
@@ -16,16 +17,24 @@ def cellshare() -> str:
     return str(path)
 
 
-def kubernetes(name: str) -> str:
-    """From $CELLSHARE_KUBE_BIN, which ./dev sets, or else from where ./dev installs it."""
-    if folder := os.environ.get("CELLSHARE_KUBE_BIN"):
-        found = list(Path(folder).glob(name))
+def _fetched(name: str, variable: str, folders: str) -> str:
+    """From the folder in the variable, which ./dev sets, or else from where ./dev installs it."""
+    if folder := os.environ.get(variable):
+        found = list(Path(folder).resolve().glob(name))
     else:
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        found = list(cache.glob(f"cellshare/kubernetes-*/bin/{name}"))
+        found = list(CACHE.glob(f"{folders}/{name}"))
     if not found:
-        raise ClusterError(f"{name} is not installed; ./dev demo and ./dev test install it")
+        raise ClusterError(f"{name} is not in {folder}, which {variable} names" if folder else
+                           f"{name} is not installed; ./dev test installs it")
     return str(max(found))
+
+
+def kubernetes(name: str) -> str:
+    return _fetched(name, "CELLSHARE_KUBE_BIN", "kubernetes-*/bin")
+
+
+def containerd(name: str = "containerd") -> str:
+    return _fetched(name, "CELLSHARE_CONTAINERD_BIN", "containerd-*/usr/bin")
 
 
 def system(name: str) -> str:

@@ -26,6 +26,7 @@ address = "{socket}"
 sandbox_image = "{image}"
 restrict_oom_score_adj = true
 disable_apparmor = true
+enable_cdi = {cdi}
 containerd.snapshotter = "native"
 cni.conf_dir = "{folder}/cni"
 """
@@ -63,16 +64,24 @@ class Nested(Service):
 
 
 class Runtime(Nested):
-    """Killing it is a power cut: every container, and whatever entered its namespaces, ends."""
+    """Killing it is a power cut: every container, and whatever entered its namespaces, ends.
+
+    CDI is on, as in containerd 2, unless `cdi` is false at the start.
+    """
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
         self.cgroups = cgroups.Cgroups(folder.parent.name)
         self.socket = folder / "grpc.sock"
         self.kubelet_dir = folder / "kubelet"  # /var/lib/kubelet, inside
-        self.kubelet_dir.mkdir()
-        (folder / "containerd.toml").write_text(
-            _CONFIG.format(folder=folder, socket=self.socket, image=IMAGE))
+        self.cdi_dir = folder / "cdi"  # /var/run/cdi
+        self.static_cdi_dir = folder / "etc/cdi"  # /etc/cdi
+        for each in (self.kubelet_dir, self.cdi_dir, self.static_cdi_dir):
+            each.mkdir(parents=True)
+        self.cdi = True
+        self.config_file = folder / "containerd.toml"
+        # Where containerd finds its own shim, rather than that of another version.
+        self.environment["PATH"] = f"{Path(programs.containerd()).parent}:{os.environ['PATH']}"
         # Never run, since pods use the host's network; but a node without one is not ready.
         (folder / "cni").mkdir()
         (folder / "cni/none.conflist").write_text(json.dumps(
@@ -80,6 +89,8 @@ class Runtime(Nested):
         write_image(folder / "image.tar")
 
     def command(self) -> list[str]:
+        self.config_file.write_text(_CONFIG.format(
+            folder=self.folder, socket=self.socket, image=IMAGE, cdi=json.dumps(self.cdi)))
         return [programs.system("unshare"), *_UNSHARE,
                 str(Path(__file__).with_name("sandbox.sh")), str(self.folder)]
 
@@ -92,7 +103,8 @@ class Runtime(Nested):
             raise ClusterError(f"containers cannot run here: {reason}")
         self.cgroups.create()
         super().start()
-        loaded = self._ctr("images", "import", "--snapshotter=native", f"{self.folder}/image.tar")
+        loaded = self._ctr("images", "import", "--local", "--snapshotter=native",
+                           f"{self.folder}/image.tar")
         if loaded.returncode != 0:
             raise ClusterError(f"containerd cannot load an image: {loaded.stderr}")
 
@@ -108,5 +120,6 @@ class Runtime(Nested):
 
     def _ctr(self, *arguments: str) -> "subprocess.CompletedProcess[str]":
         return subprocess.run(
-            self.inside(programs.system("ctr"), f"--address={self.socket}", "--namespace=k8s.io",
-                        *arguments), capture_output=True, text=True, timeout=60)
+            self.inside(programs.containerd("ctr"), f"--address={self.socket}",
+                        "--namespace=k8s.io", *arguments),
+            capture_output=True, text=True, timeout=60)

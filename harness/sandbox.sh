@@ -19,6 +19,13 @@ mkdir /var/lib/kubelet
 mount --bind "$folder/kubelet" /var/lib/kubelet
 mount --make-shared /var/lib/kubelet
 
+# An overlay, so that /etc/cdi is made for this node alone.
+mkdir -p /run/cdi /run/etc/upper /run/etc/work
+mount -t overlay -o lowerdir=/etc,upperdir=/run/etc/upper,workdir=/run/etc/work scratch /etc
+mkdir -p /etc/cdi
+mount --bind "$folder/cdi" /run/cdi
+mount --bind "$folder/etc/cdi" /etc/cdi
+
 # Not by exec: the shell reaps the orphans that containerd leaves to it.
 containerd --config "$folder/containerd.toml" &
 wait $!
