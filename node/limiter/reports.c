@@ -3,8 +3,6 @@
 #include "node/limiter/nvml_abi.h"
 #include "node/limiter/pools.h"
 
-enum { kNvmlSuccess = 0, kNvmlFunctionNotFound = 13 };
-
 static uint64_t least(uint64_t a, uint64_t b) {
   return a < b ? a : b;
 }
@@ -40,9 +38,9 @@ CUresult cuDeviceTotalMem_v2(size_t* total, CUdevice device) {
 // Also gives the GPU, or kNoGpu if the call failed.
 static int ask_nvml(const char* call, void* device, void* memory, int* gpu) {
   int (*ask)(void*, void*) = library_symbol(NVML_LIBRARY, call);
-  int (*get_uuid)(void*, char*, unsigned) = library_symbol(NVML_LIBRARY, "nvmlDeviceGetUUID");
+  NvmlGetUuid* get_uuid = library_symbol(NVML_LIBRARY, "nvmlDeviceGetUUID");
   const int status = ask != NULL ? ask(device, memory) : kNvmlFunctionNotFound;
-  char uuid[96];
+  char uuid[kNvmlUuidSize];
   const bool named = status == kNvmlSuccess && get_uuid != NULL &&
                      get_uuid(device, uuid, sizeof uuid) == kNvmlSuccess;
   *gpu = named ? gpu_with_uuid(uuid) : kNoGpu;
