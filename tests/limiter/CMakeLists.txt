@@ -23,6 +23,12 @@ target_link_options(fake_cuda PRIVATE LINKER:-Bsymbolic)
 set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 C_VISIBILITY_PRESET hidden
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/fake-cuda)
 
+file(GLOB clock_sources CONFIGURE_DEPENDS fake_clock/*.c)
+add_library(fake-clock MODULE ${clock_sources})
+target_link_libraries(fake-clock PRIVATE cuda_api Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(fake-clock PROPERTIES C_VISIBILITY_PRESET hidden
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+
 file(GLOB probe_sources CONFIGURE_DEPENDS probe/*.c)
 foreach(probe limiter-probe limiter-probe-linked)
   add_executable(${probe} ${probe_sources})
@@ -36,4 +42,5 @@ target_link_libraries(other_preload PRIVATE cuda_api ${CMAKE_DL_LIBS})
 set_target_properties(other_preload PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 
 # In C, each file's private names are short, and clash with another's.
-set_target_properties(fake_cuda limiter-probe limiter-probe-linked PROPERTIES UNITY_BUILD OFF)
+set_target_properties(fake_cuda fake-clock limiter-probe limiter-probe-linked
+                      PROPERTIES UNITY_BUILD OFF)

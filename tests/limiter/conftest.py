@@ -6,14 +6,22 @@ import pytest
 
 from harness.programs import ROOT
 from tests.limiter.old_glibc import old_glibc, old_glibc_flags
-from tests.limiter.pods import Machine
+from tests.limiter.pods import Machine, built
 
 
 @pytest.fixture
 def machine(tmp_path):
+    """In real time, where threads and processes race. No test asserts on that time."""
     made = Machine(tmp_path)
     yield made
     made.clear()
+
+
+@pytest.fixture
+def timed(machine):
+    """The machine, on the stand-in's own clock."""
+    machine.clock = built("libfake-clock.so")
+    return machine
 
 
 @pytest.fixture(scope="session")
@@ -37,4 +45,5 @@ def old_system(tmp_path_factory):
     build("lone-probe", "probe", "-Wl,--defsym=pthread_create=0,--defsym=pthread_join=0")
     build("libcuda.so.1", "fake_cuda", "-pthread", "-shared", "-fPIC",
           "-Wl,-Bsymbolic,-soname,libcuda.so.1")
+    build("libfake-clock.so", "fake_clock", "-pthread", "-shared", "-fPIC", "-fvisibility=hidden")
     return folder

@@ -14,8 +14,9 @@ class Containers:
         self._folder = gpu_node.folder / "shared"
         self._folder.mkdir()
         self._folder.chmod(0o777)
-        (self._folder / "gpus").touch()
-        (self._folder / "gpus").chmod(0o666)
+        for name in ("gpus", "clock"):
+            (self._folder / name).touch()
+            (self._folder / name).chmod(0o666)
         self._pipes = []
         self._probes = {}
 
@@ -30,8 +31,9 @@ class Containers:
         self._probes[pod, name] = Probe(self._open_pipe(f"{pipe}.in"),
                                         self._open_pipe(f"{pipe}.out"))
         uuids = ",".join(gpu["uuid"] for gpu in self.node.machine.gpus)
-        # With a cleared environment, which LD_PRELOAD would not outlast.
+        # With a cleared environment, which a limiter in LD_PRELOAD would not outlast.
         run = (f"env -i FAKE_CUDA_FILE=/shared/gpus FAKE_CUDA_UUIDS={uuids} "
+               f"FAKE_CLOCK_FILE=/shared/clock LD_PRELOAD=/system/libfake-clock.so "
                f"/system/loader --library-path /system /system/probe "
                f"</shared/{pipe}.in >/shared/{pipe}.out &")
         return container(

@@ -4,9 +4,10 @@ import os
 import select
 import struct
 import subprocess
-import time
 from collections import namedtuple
 from pathlib import Path
+
+import pytest
 
 from harness import programs
 from harness.objects import GIB
@@ -76,6 +77,10 @@ class Probe:
         self.do("busy", call, microseconds)
         return self
 
+    def sleep(self, seconds):
+        """On the stand-in's clock, this is how time passes for every probe."""
+        self.do("sleep", "-", round(seconds * 1e6))
+
     def exit(self):
         self.send("exit")
         return self.process.wait(PATIENCE)
@@ -91,12 +96,19 @@ class OnGpu(namedtuple("OnGpu", "probe gpu")):
     def ledger(self):
         return self.probe.on(self.gpu).ledger()
 
+    def sleep(self, seconds):
+        self.probe.sleep(seconds)
 
-def shares(*probes, seconds=1.5):
+
+def about(expected, points=1):
+    return pytest.approx(expected, abs=points / 100)
+
+
+def shares(*probes, settle=1, seconds=2):
     """Each one's part of the GPU's time, by the stand-in, once any saved-up credit is spent."""
-    time.sleep(0.6)
+    probes[0].sleep(settle)
     before = [probe.ledger() for probe in probes]
-    time.sleep(seconds)
+    probes[0].sleep(seconds)
     after = [probe.ledger() for probe in probes]
     return [(end.own_time - start.own_time) / (end.now - start.now)
             for start, end in zip(before, after)]
@@ -121,7 +133,7 @@ class Pod:
 
     def start(self, *command, **environment):
         """A probe that has not touched CUDA yet."""
-        limited = {"LD_PRELOAD": built("libcellshare-limiter.so"),
+        limited = {"LD_PRELOAD": f"{built('libcellshare-limiter.so')} {self.machine.clock}",
                    "CELLSHARE_LIMITER_ROOT": self.root}
         return self.machine.start(*command, **{**limited, **environment})
 
@@ -140,6 +152,7 @@ class Machine:
 
     def __init__(self, folder):
         self.folder = folder
+        self.clock = ""  # a build of fake_clock/; without one the time is real
         self._nvml = NvidiaMachine(folder / "nvml.json", "node", 2)
         self.uuids = [gpu["uuid"] for gpu in self._nvml.gpus]
         self._probes = []
@@ -159,6 +172,7 @@ class Machine:
                 stdout=subprocess.PIPE, stderr=errors, env={
                     "LD_LIBRARY_PATH": f"{built('fake-cuda')}:{built('fake-nvml')}",
                     "FAKE_CUDA_FILE": self.folder / "gpus", "FAKE_CUDA_UUIDS": ",".join(self.uuids),
+                    "LD_PRELOAD": self.clock, "FAKE_CLOCK_FILE": self.folder / "clock",
                     **self._nvml.environment, **environment})
         self._probes.append(Probe(process.stdin, process.stdout, process))
         return self._probes[-1]

@@ -5,7 +5,7 @@ import pytest
 from harness.objects import GIB
 from harness.wait import until
 from tests.limiter.containers import Containers
-from tests.limiter.pods import OnGpu, built, shares
+from tests.limiter.pods import OnGpu, about, built, shares
 from tests.limiter.released_agent import released_agent
 from tests.node.conftest import kubelet_cluster, node, place  # noqa: F401
 from tests.node.demands import WHOLE_POD, Demand, by_hand, submit_unscheduled
@@ -46,8 +46,8 @@ def test_a_pods_containers_share_limits_that_outlast_the_agent(containers):
     agent.kill()
     user.allocate(GIB // 2)
     assert root.is_refused(1)
-    first, second, other = shares(root.busy(), user.busy(), neighbour.busy(), seconds=2)
-    assert 0.15 < first + second < 0.45 and 0.3 < other < 0.65
+    first, second, other = shares(root.busy(), user.busy(), neighbour.busy())
+    assert [first + second, other] == about([0.3, 0.5], 3)
 
     agent.start()
 
@@ -89,13 +89,13 @@ def test_parts_of_two_gpus_are_each_limited(containers, place):  # noqa: F811
         probe.on(gpu).allocate(GIB)
     assert probe.is_refused(1)
 
-    probe.busy()
+    probe.busy().sleep(1)
     until("GPU 1 to be throttled", lambda: any(counted(agent, "pod_gpu_throttled_seconds", gpu=1)))
     assert counted(agent, "pod_gpu_throttled_seconds", gpu=0) == [0]
     assert counted(agent, "pod_gpu_refused_allocations", gpu=0) == [0]
     assert counted(agent, "pod_gpu_refused_allocations", gpu=1) == [1]
     probe.on(0).busy()
-    assert shares(OnGpu(probe, 0), OnGpu(probe, 1), seconds=2) == pytest.approx([0.3, 0.3], abs=0.1)
+    assert shares(OnGpu(probe, 0), OnGpu(probe, 1)) == about([0.3, 0.3])
 
 
 def test_containers_with_demands_of_their_own_are_neighbours(containers, place):  # noqa: F811
@@ -107,7 +107,7 @@ def test_containers_with_demands_of_their_own_are_neighbours(containers, place):
            "large": Demand([0], 0.8, 1, 2 * GIB)})
     setup = containers.probe("split", "setup")
     assert setup.free_bytes() == 3 * GIB
-    assert 0.15 < shares(setup.busy())[0] < 0.45
+    assert shares(setup.busy()) == about([0.3])
     containers.node.end_container("split", "setup")
 
     small, large = (containers.probe("split", name) for name in ("small", "large"))
@@ -117,8 +117,7 @@ def test_containers_with_demands_of_their_own_are_neighbours(containers, place):
     for name, refusals in {"setup": 0, "small": 1, "large": 2}.items():
         assert counted(agent, "container_gpu_refused_allocations", container=name) == [refusals]
     assert counted(agent, "pod_gpu_refused_allocations") == [3]
-    less, more = shares(small.busy(), large.busy(), seconds=2)
-    assert less > 0.1 and more > 0.65
+    assert shares(small.busy(), large.busy()) == about([0.2, 0.8], 3)
 
 
 def test_a_container_without_a_demand_gets_no_limiter(node, place):  # noqa: F811
@@ -149,8 +148,7 @@ def test_pods_of_the_released_agent_outlast_an_upgrade(containers):
     by_hand(gpu_node, containers.pod("new", None, containers.container("new", "main")),
             {"main": Demand([0, 1], 0.2)})
     new = containers.probe("new").on(1)
-    more, less = shares(old.busy(), new.busy(), seconds=2)
-    assert more > 0.65 and less > 0.1
+    assert shares(old.busy(), new.busy()) == about([0.8, 0.2], 3)
 
     gpu_node.end_container("old")
     gpu_node.assert_has_its_devices("old", restarts=1)

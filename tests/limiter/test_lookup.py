@@ -10,7 +10,7 @@ import pytest
 from harness.objects import MIB
 from harness.wait import PATIENCE, until
 from tests.limiter.old_glibc import old_glibc_flags
-from tests.limiter.pods import CAP, DEVICE_BYTES, INVALID_VALUE, SUCCESS, built, shares
+from tests.limiter.pods import CAP, DEVICE_BYTES, INVALID_VALUE, SUCCESS, about, built, shares
 
 DEFAULT, NEXT, LIBC, DRIVER = range(4)
 FOUND, MISSING = [1, 0, 0], [0, 1, 0]  # dlerror names what is missing, once
@@ -22,8 +22,8 @@ WAYS = [("link", 13000), ("handle", 13000), ("default", 13000), ("proc", 11080),
 
 @pytest.mark.parametrize("per_thread", [False, True], ids=["legacy", "ptsz"])
 @pytest.mark.parametrize("way, version", WAYS)
-def test_each_way_of_finding_the_driver_is_limited(machine, way, version, per_thread):
-    pod = machine.pod(0.01, 0.01)
+def test_each_way_of_finding_the_driver_is_limited(timed, way, version, per_thread):
+    pod = timed.pod(0.01, 0.01)
     program = built("limiter-probe-linked" if way == "link" else "limiter-probe")
     probe = pod.start(program, FAKE_CUDA_VERSION=str(version)).start_cuda(way, per_thread, version)
     probe.allocate(CAP // 2)
@@ -35,8 +35,8 @@ def test_each_way_of_finding_the_driver_is_limited(machine, way, version, per_th
         probe.do("capture", "begin")
         probe.do("launch", "kernel", 1000, 3)
         assert probe.do("capture", "end")[0] == 3
-    probe.busy("kernel", 5000)
-    until("a launch to be throttled", pod.throttled_seconds)
+    probe.busy("kernel", 5000).sleep(0.1)
+    assert pod.throttled_seconds() > 0
 
 
 def test_a_newer_signature_passes_through_and_the_rest_stay_limited(machine):
@@ -105,6 +105,7 @@ def test_it_needs_only_libc_and_no_version_of_it():
 
 
 def test_it_works_on_glibc_2_28(machine, old_system):
+    machine.clock = old_system / "libfake-clock.so"
     pod = machine.pod(0.2, 0.2)
     # Every symbol is bound at once, so one that this glibc lacks fails even if it is never called.
     probe = pod.start(old_system / "loader", old_system / "probe", LD_LIBRARY_PATH=old_system,
@@ -112,18 +113,20 @@ def test_it_works_on_glibc_2_28(machine, old_system):
     assert f"{old_system}/libc.so.6" in Path(f"/proc/{probe.process.pid}/maps").read_text()
     probe.allocate(CAP - MIB)
     assert probe.is_refused(2 * MIB)
-    assert 0.05 < shares(probe.busy())[0] < 0.35
+    assert shares(probe.busy()) == about([0.2])
     assert probe.do("dlsym", "absent", NEXT)[:3] == MISSING
     assert probe.exit() == 0 and machine.errors() == ""
 
 
 def test_it_throttles_on_glibc_2_28_in_a_program_without_libpthread(machine, old_system):
-    pod = machine.pod(0.2, 0.2)
+    pod = machine.pod(0.2, 0.2)  # in real time, since the stand-in's clock brings libpthread
     probe = pod.start(old_system / "loader", old_system / "lone-probe", LD_LIBRARY_PATH=old_system)
     probe.do("dlsym", "printf", DEFAULT)
     assert "libpthread" not in Path(f"/proc/{probe.process.pid}/maps").read_text()
-    probe.start_cuda().do("launch", "synced", 10_000, 15)
-    assert pod.throttled_seconds() > 0 and probe.exit() == 0 and machine.errors() == ""
+    probe.start_cuda()
+    until("a launch to be throttled",
+          lambda: probe.do("launch", "synced", 100_000, 1) and pod.throttled_seconds())
+    assert probe.exit() == 0 and machine.errors() == ""
 
 
 def compiled(folder, source, *flags):

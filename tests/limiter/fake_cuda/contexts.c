@@ -29,6 +29,7 @@ CUresult cuInit(unsigned flags) {
   pthread_mutex_lock(&mutex);
   if (flags == 0 && state == kNotStarted && attach_gpus()) {
     state = kStarted;
+    if (fake_clock_start != NULL) fake_clock_start();
     pthread_atfork(NULL, NULL, after_fork);
   }
   pthread_mutex_unlock(&mutex);

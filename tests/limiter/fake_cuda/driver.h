@@ -4,6 +4,7 @@
 //   FAKE_CUDA_UUIDS    the GPUs' UUIDs, with commas between
 //   FAKE_CUDA_SLICE    a time slice, in microseconds; 2000 unless set
 //   FAKE_CUDA_VERSION  the version that it poses as; 13000 unless set
+//   FAKE_CLOCK_FILE    see fake_clock/clock.h; without it the time is real
 //
 // No kernel's code is run. "spin" takes as many nanoseconds as its first argument says, and
 // "wait_for_flag" runs until "set_flag" is launched.
@@ -12,6 +13,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "tests/limiter/fake_clock/clock.h"
 #include "tests/limiter/fake_cuda/gpus.h"
 
 enum { kMostQueued = 1024 };

@@ -17,8 +17,23 @@ static struct CUstream_st streams[kQueues];
 static struct CUstream_st* const kStreamsEnd = streams + kQueues;
 static _Thread_local CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
+static bool has_own_clock(void) {
+  return fake_clock_runs != NULL && fake_clock_runs();
+}
+
+static void spin(int64_t time) {
+  if (has_own_clock()) {
+    fake_clock_spend(time);
+  } else {
+    for (const int64_t end = clock_now() + time; clock_now() < end;) continue;
+  }
+}
+
+// On the stand-in's own clock this is a sleep, which may hold no lock.
 static void spend(int64_t time) {
-  for (const int64_t end = clock_now() + time; clock_now() < end;) continue;
+  if (has_own_clock()) leave_driver(NULL);
+  spin(time);
+  if (has_own_clock()) enter_driver();
 }
 
 static CUstream new_stream(CUcontext context, bool blocking) {
@@ -90,7 +105,7 @@ void wait_for(CUdevice device, int queue, int64_t place) {
       const struct timespec pause = as_timespec(left - kMillisecond / 3);
       nanosleep(&pause, NULL);
     } else {
-      spend(later(left / 2, 1000));
+      spin(later(left / 2, 1000));
     }
   }
   enter_driver();

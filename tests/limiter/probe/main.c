@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "tests/limiter/fake_clock/clock.h"
 #include "tests/limiter/probe/probe.h"
 
 // As a daemon does.
@@ -31,9 +32,16 @@ static CUresult fork_and_wait(struct Order* order) {
   return CUDA_SUCCESS;
 }
 
+static bool hear(char* line, int size) {
+  if (fake_clock_idle != NULL) fake_clock_idle(true);
+  const bool heard = fgets(line, size, stdin) != NULL;
+  if (fake_clock_idle != NULL) fake_clock_idle(false);
+  return heard;
+}
+
 int main(void) {
   setvbuf(stdin, NULL, _IONBF, 0);  // a child must not read ahead
-  for (char line[128]; fgets(line, sizeof line, stdin) != NULL;) {
+  for (char line[128]; hear(line, sizeof line);) {
     char name[32] = "";
     struct Order order = {0};
     sscanf(line, "%31s %31s %" SCNu64 " %" SCNu64, name, order.word, &order.first, &order.second);

@@ -77,6 +77,12 @@ static CUresult synchronize(struct Order* order) {
   return cu.cuCtxSynchronize();
 }
 
+// sleep - MICROSECONDS
+static CUresult sleep_a_while(struct Order* order) {
+  const struct timespec pause = as_timespec((int64_t)order->first * 1000);
+  return nanosleep(&pause, NULL) == 0 ? CUDA_SUCCESS : kMisuse;
+}
+
 // capture begin MODE; capture end: the number of nodes. With the null stream, it is the thread's.
 static CUresult capture(struct Order* order) {
   CUstream from = stream != NULL ? stream : CU_STREAM_PER_THREAD;
@@ -87,6 +93,10 @@ static CUresult capture(struct Order* order) {
   return cu.cuGraphInstantiateWithFlags(&captured, graph, 0);
 }
 
-const struct Command kWorkCommands[] = {{"launch", launch},        {"busy", busy},
-                                        {"stream", change_stream}, {"sync", synchronize},
-                                        {"capture", capture},      {0}};
+const struct Command kWorkCommands[] = {{"launch", launch},
+                                        {"busy", busy},
+                                        {"stream", change_stream},
+                                        {"sync", synchronize},
+                                        {"capture", capture},
+                                        {"sleep", sleep_a_while},
+                                        {0}};
