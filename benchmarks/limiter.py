@@ -1,4 +1,4 @@
-"""Runs build/limiter-bench on the stand-in driver. On a real GPU, run that program by itself."""
+"""Runs build/limiter-bench on the stand-in driver. For a real GPU, see hardware_kit/."""
 
 import os
 import subprocess

@@ -68,10 +68,20 @@ static int at_most(int most) {
   return seconds < most ? seconds : most;
 }
 
+static const char* calibration_of(enum Length length) {
+  struct Kernel* kernel = &kernels[length];
+  if (kernel->calibration[0] != '\0') return kernel->calibration;
+  struct Pod pod = {0};
+  snprintf(pod.job, sizeof pod.job, "calibrate %d", kernel->microseconds);
+  run_pods(&pod, 1, uuid, false);
+  sscanf(pod.result, "%32[0-9 ]", kernel->calibration);
+  return kernel->calibration;
+}
+
 static struct Pod pod_for(const struct Side* side, int time) {
   struct Pod pod = {side->request, side->limit};
   snprintf(pod.job, sizeof pod.job, "%s %.32s %d", side->synced ? "synced" : "deep",
-           kernels[side->length].calibration, time);
+           calibration_of(side->length), time);
   return pod;
 }
 
@@ -117,7 +127,7 @@ static void compare_speed(enum Length length, bool synced) {
          synced ? "each awaited" : "queued", slower, verdict(slower < 2));
 }
 
-static void run_checks(void) {
+static void check_overhead(void) {
   printf("\n| A pod that is not throttled | Figure | Target | |\n|---|---|---|---|\n");
   compare_speed(kShort, kDeep);
   compare_speed(kShort, kSynced);
@@ -127,41 +137,66 @@ static void run_checks(void) {
   printf("| A launch without the limiter | %.0f ns | | |\n", bare);
   printf("| Added, alone on the GPU | %.0f ns | | |\n", run_one(launcher, false, true) - bare);
   printf("| Added, when metered | %.0f ns | | |\n", run_one(launcher, true, true) - bare);
+}
 
+static void check_memory(void) {
   struct Pod pod = {300, 300};
   snprintf(pod.job, sizeof pod.job, "memory %d", kCap);
-  printf("\nThe memory cap is reported and kept: %s\n", verdict(run_one(pod, false, true) == 1));
-  snprintf(pod.job, sizeof pod.job, "capture %.32s", kernels[kMiddle].calibration);
-  printf("Captures hold, and their graphs are throttled: %s\n",
+  printf("\nA memory cap of %d MiB is reported and kept: %s\n", kCap >> 20,
          verdict(run_one(pod, false, true) == 1));
 }
+
+static void check_capture(void) {
+  struct Pod pod = {300, 300};
+  snprintf(pod.job, sizeof pod.job, "capture %.32s", calibration_of(kMiddle));
+  printf("\nCaptures hold, and their graphs are throttled: %s\n",
+         verdict(run_one(pod, false, true) == 1));
+}
+
+static const struct Check {
+  const char* name;
+  void (*run)(void);
+} kChecks[] = {{"overhead", check_overhead}, {"memory", check_memory}, {"capture", check_capture}};
+enum {
+  kCaseCount = sizeof kCases / sizeof *kCases,
+  kCheckCount = sizeof kChecks / sizeof *kChecks
+};
 
 static void meet_gpu(void) {
   struct Pod pod = {.job = "describe"};
   run_pods(&pod, 1, uuid, false);
   sscanf(pod.result, "%63s", uuid);
   printf("Measured on:%s", pod.result + strlen(uuid));
-  for (struct Kernel* kernel = kernels; kernel != kernels + kAbsent; ++kernel) {
-    snprintf(pod.job, sizeof pod.job, "calibrate %d", kernel->microseconds);
-    run_pods(&pod, 1, uuid, false);
-    sscanf(pod.result, "%32[0-9 ]", kernel->calibration);
-  }
 }
 
 static int usage(FILE* to, int status) {
   fputs(
-      "usage: limiter-bench [--seconds N] [--case N]...\n\n"
+      "usage: limiter-bench [--seconds N] [--case CASE]...\n\n"
       "Needs an idle GPU, and libcellshare-limiter.so beside this program. Exits with 1 if a\n"
       "target is missed. All of it takes about 14 minutes.\n\n"
       "  --seconds N  how long two pods are measured for (default: 30)\n"
-      "  --case N     only this case; 0 is the overhead, the memory cap and captures\n",
+      "  --case CASE  only this one: its number, or overhead, memory or capture\n",
       to);
   return status;
 }
 
+// 0 unless it is a number from 1 to `most`.
+static int number_in(const char* text, int most) {
+  char* end = NULL;
+  const long number = strtol(text, &end, 10);
+  return *end == '\0' && number > 0 && number <= most ? (int)number : 0;
+}
+
+// A bit for each case, and after those one for each check; 0 if there is no such.
+static unsigned bit_of(const char* name) {
+  for (int check = 0; check < kCheckCount; ++check) {
+    if (strcmp(name, kChecks[check].name) == 0) return 1U << (kCaseCount + check);
+  }
+  return 1U << number_in(name, kCaseCount) >> 1;
+}
+
 int main(int count, char** arguments) {
   if (count > 2 && strcmp(arguments[1], "--worker") == 0) return work(count - 2, arguments + 2);
-  const int cases = sizeof kCases / sizeof *kCases;
   const struct option options[] = {{"seconds", required_argument, NULL, 's'},
                                    {"case", required_argument, NULL, 'c'},
                                    {"help", no_argument, NULL, 'h'},
@@ -169,27 +204,27 @@ int main(int count, char** arguments) {
   unsigned chosen = 0;
   for (int option = 0; (option = getopt_long(count, arguments, "h", options, NULL)) != -1;) {
     if (option == 'h') return usage(stdout, 0);
-    char* end = NULL;
-    const long number = option != '?' ? strtol(optarg, &end, 10) : -1;
-    if (number < (option == 's') || number > (option == 's' ? 3600 : cases) || *end != '\0')
+    if (option == 's') seconds = number_in(optarg, 3600);
+    if (option == '?' || seconds == 0 || (option == 'c' && bit_of(optarg) == 0))
       return usage(stderr, 2);
-    if (option == 's') seconds = (int)number;
-    if (option == 'c') chosen |= 1U << number;
+    if (option == 'c') chosen |= bit_of(optarg);
   }
   if (optind < count) return usage(stderr, 2);
   if (chosen == 0) chosen = ~0U;
 
   meet_gpu();
-  if (chosen > 1) {
+  if (chosen % (1U << kCaseCount) != 0) {
     printf(
         "\nPercent of the GPU's time: the work done, at its speed alone, over up to %d s.\n\n"
         "| Case | Request | Limit | Kernels | Without | With | Target | |\n"
         "|---|---|---|---|---|---|---|---|\n",
         seconds);
   }
-  for (int number = 1; number <= cases; ++number) {
-    if ((chosen >> number & 1) != 0) run_case(number, kCases[number - 1]);
+  for (int each = 0; each < kCaseCount; ++each) {
+    if ((chosen >> each & 1) != 0) run_case(each + 1, kCases[each]);
   }
-  if ((chosen & 1) != 0) run_checks();
+  for (int each = 0; each < kCheckCount; ++each) {
+    if ((chosen >> (kCaseCount + each) & 1) != 0) kChecks[each].run();
+  }
   return misses > 0;
 }

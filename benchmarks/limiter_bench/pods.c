@@ -14,11 +14,10 @@
 #include <unistd.h>
 
 #include "node/limiter/account_file.h"
-#include "node/limiter/clock.h"
 
 enum { kMostPods = 4 };
 
-static char folder[32];
+static char folder[PATH_MAX / 2];
 
 static int remove_entry(const char* path, const struct stat* status, int kind, struct FTW* place) {
   (void)status, (void)kind, (void)place;
@@ -60,13 +59,22 @@ static void write_files(const struct Pod* pod, int number, const char* uuid) {
           "write a pod's files");
 }
 
-static const char* limiter(void) {
+// Gives a link to it, since LD_PRELOAD cannot take a path with a space.
+static const char* limiter(int number) {
   static const char name[] = "libcellshare-limiter.so";
   static char path[PATH_MAX + sizeof name];
   require(realpath("/proc/self/exe", path) != NULL, "find this program");
   memcpy(strrchr(path, '/') + 1, name, sizeof name);
   require(access(path, R_OK) == 0, "find libcellshare-limiter.so beside this program");
-  return path;
+  require(symlink(path, inside("%d/lib/%s", number, name)) == 0, "write a pod's files");
+  return inside("%d/lib/%s", number, name);
+}
+
+static void preload_first(const char* library) {
+  const char* others = getenv("LD_PRELOAD");
+  char* all = NULL;
+  if (asprintf(&all, "%s %s", library, others != NULL ? others : "") < 0) _exit(2);
+  setenv("LD_PRELOAD", all, 1);
 }
 
 static FILE* start_worker(struct Pod pod, int number, const char* preload) {
@@ -78,7 +86,7 @@ static FILE* start_worker(struct Pod pod, int number, const char* preload) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     dup2(ends[1], STDIN_FILENO);
     dup2(ends[1], STDOUT_FILENO);
-    if (preload != NULL) setenv("LD_PRELOAD", preload, 1);
+    if (preload != NULL) preload_first(preload);
     setenv("CELLSHARE_LIMITER_ROOT", inside("%d", number), 1);
     char* words[8] = {"limiter-bench", "--worker", strtok(pod.job, " ")};
     for (int word = 3; word < 7; ++word) words[word] = strtok(NULL, " ");
@@ -95,20 +103,21 @@ static void hear(FILE* worker, struct Pod* pod) {
 }
 
 void run_pods(struct Pod* pods, int count, const char* gpu_uuid, bool limited) {
-  strcpy(folder, "/tmp/limiter-bench-XXXXXX");
+  const char* temporary = getenv("TMPDIR");
+  snprintf(folder, sizeof folder, "%s/limiter-bench-XXXXXX",
+           temporary != NULL ? temporary : "/tmp");
   require(count <= kMostPods && mkdtemp(folder) != NULL && mkdir(inside("peers"), 0700) == 0,
-          "make a folder in /tmp");
+          "make a temporary folder");
   FILE* workers[kMostPods] = {NULL};
   fflush(stdout);
   for (int pod = 0; pod < count; ++pod) {
     write_files(&pods[pod], pod, gpu_uuid);
     if (pods[pod].job[0] == '\0') continue;
-    workers[pod] = start_worker(pods[pod], pod, limited ? limiter() : NULL);
+    workers[pod] = start_worker(pods[pod], pod, limited ? limiter(pod) : NULL);
     hear(workers[pod], &pods[pod]);
   }
-  const long long start = clock_now();
   for (int pod = 0; pod < count; ++pod) {
-    if (workers[pod] != NULL) dprintf(fileno(workers[pod]), "%lld\n", start);
+    if (workers[pod] != NULL) dprintf(fileno(workers[pod]), "\n");
   }
   for (int pod = 0; pod < count; ++pod) {
     if (workers[pod] == NULL) continue;

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "node/limiter/clock.h"
 #include "tests/limiter/cuda_api.h"
@@ -116,7 +117,8 @@ static void calibrate(int64_t wanted) {
 }
 
 // Work is counted from a second after the start, and goes on after the end for a neighbour's sake.
-static void keep_busy(bool synced, unsigned rounds, int64_t time, int64_t start, int64_t length) {
+static void keep_busy(bool synced, unsigned rounds, int64_t time, int64_t length) {
+  const int64_t start = clock_now();
   enum { kBatches = 32 };
   CUevent events[kBatches];
   for (int each = 0; each < kBatches; ++each)
@@ -197,6 +199,18 @@ static bool captures_hold(unsigned rounds, int64_t time) {
   return clock_now() - began > time * kCaptures * kNodes * kReplays * 3 / 2;  // it was throttled
 }
 
+static void hold(size_t bytes, bool busy) {
+  CUdeviceptr memory = 0;
+  CALL(cuMemAlloc_v2, &memory, bytes);
+  printf("holding\n");
+  fflush(stdout);
+  if (!busy) pause();
+  for (;;) {
+    launch(1000000, 16);
+    CALL(cuStreamSynchronize, stream);
+  }
+}
+
 int work(int count, char** arguments) {
   const char* job = arguments[0];
   int64_t numbers[3] = {0};
@@ -204,15 +218,15 @@ int work(int count, char** arguments) {
   start_cuda();
   printf("ready\n");
   fflush(stdout);
-  long long start = 0;
-  if (scanf("%lld", &start) != 1) return 2;
+  getchar();
   const bool synced = strcmp(job, "synced") == 0;
   if (synced || strcmp(job, "deep") == 0)
-    keep_busy(synced, numbers[0], numbers[1], start, numbers[2] * kSecond);
+    keep_busy(synced, numbers[0], numbers[1], numbers[2] * kSecond);
   if (strcmp(job, "describe") == 0) describe();
   if (strcmp(job, "calibrate") == 0) calibrate(numbers[0] * 1000);
   if (strcmp(job, "launch") == 0) time_launches();
   if (strcmp(job, "memory") == 0) printf("%d\n", is_capped_at(numbers[0]));
   if (strcmp(job, "capture") == 0) printf("%d\n", captures_hold(numbers[0], numbers[1]));
+  if (strcmp(job, "hold") == 0) hold(numbers[0], numbers[1] != 0);
   return 0;
 }
