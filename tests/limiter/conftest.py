@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from hardware_kit.old_glibc import old_glibc, old_glibc_flags
 from harness.programs import ROOT
-from tests.limiter.old_glibc import old_glibc, old_glibc_flags
 from tests.limiter.pods import Machine, built
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from hardware_kit.old_glibc import old_glibc_flags
 from harness.objects import MIB
 from harness.wait import PATIENCE, until
-from tests.limiter.old_glibc import old_glibc_flags
 from tests.limiter.pods import CAP, DEVICE_BYTES, INVALID_VALUE, SUCCESS, about, built, shares
 
 DEFAULT, NEXT, LIBC, DRIVER = range(4)
