@@ -33,6 +33,15 @@ class Cgroups:
                 with contextlib.suppress(OSError):
                     os.rmdir(folder)
 
+    def host_pids(self) -> set[int]:
+        """Of every container's processes."""
+        found: set[int] = set()
+        for tree in self._trees[:1]:
+            for folder, _, _ in os.walk(tree):
+                with contextlib.suppress(OSError):  # kubelet removes them meanwhile
+                    found.update(map(int, Path(folder, "cgroup.procs").read_text().split()))
+        return found
+
     def host_pid(self, container_id: str) -> int:
         """Of the container's first process, as a GPU driver would report it."""
         for tree in self._trees:

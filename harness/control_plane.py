@@ -31,6 +31,8 @@ class Etcd(Service):
 
 
 class ApiServer(Service):
+    """`settings` are the flags that a cluster may want otherwise."""
+
     def __init__(self, folder: Path, etcd: Etcd, authority: Authority) -> None:
         super().__init__(folder)
         self.port = loopback.free_port()
@@ -39,8 +41,12 @@ class ApiServer(Service):
         self.api = Api(self.url, authority.certificate, self.token)
         self._etcd = etcd
         self._ca = authority.certificate
-        self._serving = authority.server("kube-apiserver")
+        self.serving = authority.server("kube-apiserver")
         self._signing = authority.server("service-accounts")
+        self.settings = {
+            "bind-address": HOST, "advertise-address": HOST, "endpoint-reconciler-type": "none",
+            # No controller runs that would make service accounts or lift the not-ready taint.
+            "disable-admission-plugins": "ServiceAccount,TaintNodesByCondition"}
         (folder / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
         self.kubeconfig = self.write_kubeconfig(folder / "kubeconfig")
 
@@ -60,17 +66,15 @@ class ApiServer(Service):
 
     def command(self) -> list[str]:
         return [programs.kubernetes("kube-apiserver"), f"--etcd-servers={self._etcd.url}",
-                f"--bind-address={HOST}", f"--advertise-address={HOST}",
                 f"--secure-port={self.port}", "--cert-dir=.",
-                f"--tls-cert-file={self._serving.certificate}",
-                f"--tls-private-key-file={self._serving.key}", f"--client-ca-file={self._ca}",
+                f"--tls-cert-file={self.serving.certificate}",
+                f"--tls-private-key-file={self.serving.key}", f"--client-ca-file={self._ca}",
                 "--token-auth-file=tokens.csv", "--authorization-mode=RBAC",
                 f"--service-account-issuer={self.url}",
                 f"--service-account-key-file={self._signing.certificate}",
                 f"--service-account-signing-key-file={self._signing.key}",
-                "--service-cluster-ip-range=10.96.0.0/24", "--endpoint-reconciler-type=none",
-                # No controller runs that would make service accounts or lift the not-ready taint.
-                "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition"]
+                "--service-cluster-ip-range=10.96.0.0/24",
+                *(f"--{name}={value}" for name, value in self.settings.items())]
 
     def ready(self) -> bool:
         return all(loopback.answers(self.api.session, self.url + path)

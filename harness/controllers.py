@@ -14,6 +14,7 @@ CONTROLLERS = ("job-controller", "statefulset-controller", "garbage-collector-co
 class ControllerManager(Service):
     def __init__(self, folder: Path, kubeconfig: Path, authority: Authority) -> None:
         super().__init__(folder)
+        self.selection = list(CONTROLLERS)
         self._kubeconfig = kubeconfig
         self._port = loopback.free_port()
         self._serving = authority.server(self.name)
@@ -21,7 +22,7 @@ class ControllerManager(Service):
 
     def command(self) -> list[str]:
         return [programs.kubernetes("kube-controller-manager"), f"--kubeconfig={self._kubeconfig}",
-                f"--controllers={','.join(CONTROLLERS)}", "--leader-elect=false",
+                f"--controllers={','.join(self.selection)}", "--leader-elect=false",
                 "--kube-api-qps=500", "--kube-api-burst=1000",
                 f"--bind-address={HOST}", f"--secure-port={self._port}",
                 f"--tls-cert-file={self._serving.certificate}",

@@ -20,7 +20,7 @@ def _add_file(archive: tarfile.TarFile, name: str, content: bytes) -> None:
     archive.addfile(entry, io.BytesIO(content))
 
 
-def _layer() -> bytes:
+def _layer(scripts: dict[str, str]) -> bytes:
     busybox = programs.system("busybox")
     commands = subprocess.run([busybox, "--list"], check=True, capture_output=True, text=True)
     layer = io.BytesIO()
@@ -30,20 +30,22 @@ def _layer() -> bytes:
             link = tarfile.TarInfo(f"bin/{command}")
             link.type, link.linkname = tarfile.SYMTYPE, "busybox"
             archive.addfile(link)
+        for path, text in scripts.items():
+            _add_file(archive, path, f"#!/bin/sh\n{text}\n".encode())
     return layer.getvalue()
 
 
-def write_image(path: Path) -> None:
-    """As `docker save` would. Left to its own command it sleeps, and so can hold a pod open."""
-    layer = _layer()
+def write_image(path: Path, name: str = IMAGE, command: str = "trap exit TERM; sleep 86400 & wait",
+                scripts: dict[str, str] | None = None) -> None:
+    """As `docker save` would. By default its own command sleeps, and so can hold a pod open."""
+    layer = _layer(scripts or {})
     config = {
         "architecture": _ARCHITECTURES.get(platform.machine(), platform.machine()),
         "os": "linux",
-        "config": {"Env": ["PATH=/bin"],
-                   "Cmd": ["sh", "-c", "trap exit TERM; sleep 86400 & wait"]},
+        "config": {"Env": ["PATH=/bin"], "Cmd": ["sh", "-c", command]},
         "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]},
     }
-    manifest = [{"Config": "config.json", "RepoTags": [IMAGE], "Layers": ["layer.tar"]}]
+    manifest = [{"Config": "config.json", "RepoTags": [name], "Layers": ["layer.tar"]}]
     with tarfile.open(path, "w") as archive:
         _add_file(archive, "layer.tar", layer)
         _add_file(archive, "config.json", json.dumps(config).encode())

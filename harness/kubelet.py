@@ -19,7 +19,7 @@ class Kubelet(Nested):
         self._cluster = cluster
         self._health_port = loopback.free_port()
         self._session = loopback.session()
-        (self.folder / "config.json").write_text(json.dumps(self._config()))
+        self.config = self._config()
         cluster.own(self)
 
     def _config(self) -> Object:
@@ -50,6 +50,7 @@ class Kubelet(Nested):
         }
 
     def command(self) -> list[str]:
+        (self.folder / "config.json").write_text(json.dumps(self.config))
         return self.runtime.inside(
             programs.kubernetes("kubelet"), f"--config={self.folder}/config.json",
             f"--kubeconfig={self._cluster.kubeconfig}", f"--hostname-override={self.node_name}")

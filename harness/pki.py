@@ -21,9 +21,10 @@ class Authority:
         self._root = self._issue("ca", "/CN=cellshare local CA", [])
         self.certificate = self._root.certificate
 
-    def server(self, name: str, address: str = HOST) -> KeyPair:
+    def server(self, name: str, *addresses: str) -> KeyPair:
+        names = ",".join(f"IP:{address}" for address in addresses or [HOST])
         return self._leaf(name, f"/CN={name}", "extendedKeyUsage=serverAuth",
-                          f"subjectAltName=IP:{address}")
+                          f"subjectAltName={names}")
 
     def client(self, user: str, group: str) -> KeyPair:
         return self._leaf(user, f"/CN={user}/O={group}", "extendedKeyUsage=clientAuth")

@@ -1,7 +1,8 @@
-"""Where the programs of the local cluster are."""
+"""Where the programs of the local cluster are, and running one to its end."""
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 from .wait import ClusterError
@@ -39,7 +40,17 @@ def containerd(name: str = "containerd") -> str:
 
 def system(name: str) -> str:
     # Debian's own first: a conda environment on the PATH may hold another version.
-    path = shutil.which(name, path=os.defpath) or shutil.which(name)
+    path = shutil.which(name, path=f"{os.defpath}:/usr/sbin") or shutil.which(name)
     if path is None:
         raise ClusterError(f"{name} is not installed; ./dev demo and ./dev test install it")
     return path
+
+
+def run(*command: object, environment: dict[str, str] | None = None) -> str:
+    """Its output. `environment` replaces this process's."""
+    words = [str(word) for word in command]
+    done = subprocess.run(words, env=environment, stdin=subprocess.DEVNULL, capture_output=True,
+                          text=True, timeout=900)
+    if done.returncode != 0:
+        raise ClusterError(f"{' '.join(words)} failed:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
+    return done.stdout

@@ -17,9 +17,10 @@ class Prometheus(Service):
     """With an authority it serves TLS, and with a login (user, password) it demands that."""
 
     def __init__(self, folder: Path, target: str, authority: Authority | None = None,
-                 login: tuple[str, str] | None = None, prefix: str = "") -> None:
+                 login: tuple[str, str] | None = None, prefix: str = "",
+                 host: str = HOST) -> None:
         super().__init__(folder)
-        self._address = f"{HOST}:{loopback.free_port()}"
+        self._address = f"{host}:{loopback.free_port()}"
         self.url = f"{'https' if authority else 'http'}://{self._address}{prefix}"
         self._session = loopback.session(authority.certificate if authority else None)
         self._session.auth = login

@@ -9,6 +9,7 @@ import subprocess
 from pathlib import Path
 
 from . import cgroups, programs
+from .api import Object
 from .image import IMAGE, write_image
 from .service import Service
 from .wait import ClusterError
@@ -27,8 +28,9 @@ sandbox_image = "{image}"
 restrict_oom_score_adj = true
 disable_apparmor = true
 enable_cdi = {cdi}
-containerd.snapshotter = "native"
+containerd.snapshotter = "{snapshotter}"
 cni.conf_dir = "{folder}/cni"
+cni.bin_dir = "/usr/lib/cni"
 """
 
 
@@ -79,18 +81,22 @@ class Runtime(Nested):
         for each in (self.kubelet_dir, self.cdi_dir, self.static_cdi_dir):
             each.mkdir(parents=True)
         self.cdi = True
+        self.snapshotter = "native"  # works on any file system
+        # Never run while pods use the host's network; but a node without one is not ready.
+        self.cni_plugin: Object = {"type": "loopback"}
+        self.more_config = ""
         self.config_file = folder / "containerd.toml"
         # Where containerd finds its own shim, rather than that of another version.
         self.environment["PATH"] = f"{Path(programs.containerd()).parent}:{os.environ['PATH']}"
-        # Never run, since pods use the host's network; but a node without one is not ready.
         (folder / "cni").mkdir()
-        (folder / "cni/none.conflist").write_text(json.dumps(
-            {"cniVersion": "0.4.0", "name": "none", "plugins": [{"type": "loopback"}]}))
         write_image(folder / "image.tar")
 
     def command(self) -> list[str]:
         self.config_file.write_text(_CONFIG.format(
-            folder=self.folder, socket=self.socket, image=IMAGE, cdi=json.dumps(self.cdi)))
+            folder=self.folder, socket=self.socket, image=IMAGE, cdi=json.dumps(self.cdi),
+            snapshotter=self.snapshotter) + self.more_config)
+        (self.folder / "cni/pods.conflist").write_text(json.dumps(
+            {"cniVersion": "0.4.0", "name": "pods", "plugins": [self.cni_plugin]}))
         return [programs.system("unshare"), *_UNSHARE,
                 str(Path(__file__).with_name("sandbox.sh")), str(self.folder)]
 
@@ -103,10 +109,18 @@ class Runtime(Nested):
             raise ClusterError(f"containers cannot run here: {reason}")
         self.cgroups.create()
         super().start()
-        loaded = self._ctr("images", "import", "--local", "--snapshotter=native",
-                           f"{self.folder}/image.tar")
-        if loaded.returncode != 0:
-            raise ClusterError(f"containerd cannot load an image: {loaded.stderr}")
+        self.load(self.folder / "image.tar")
+
+    def load(self, archive: Path) -> None:
+        self._images("import", "--local", f"--snapshotter={self.snapshotter}", str(archive))
+
+    def tag(self, image: str, name: str) -> None:
+        self._images("tag", "--force", image, name)
+
+    def _images(self, *arguments: str) -> None:
+        done = self._ctr("images", *arguments)
+        if done.returncode != 0:
+            raise ClusterError(f"containerd cannot {arguments[0]} an image: {done.stderr}")
 
     def kill(self) -> None:
         super().kill()
@@ -122,4 +136,4 @@ class Runtime(Nested):
         return subprocess.run(
             self.inside(programs.containerd("ctr"), f"--address={self.socket}",
                         "--namespace=k8s.io", *arguments),
-            capture_output=True, text=True, timeout=60)
+            capture_output=True, text=True, timeout=300)

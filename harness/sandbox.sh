@@ -1,6 +1,6 @@
 #!/bin/bash
-# sandbox.sh FOLDER: the first process of a node's own mount and PID namespaces. It hides what
-# kubelet and containerd would change on the host, and runs containerd.
+# sandbox.sh FOLDER [PREPARE]: the first process of a node's own mount and PID namespaces. It hides
+# what kubelet and containerd would change on the host, runs PREPARE, and then containerd.
 set -euo pipefail
 folder=$1
 (($$ == 1)) || { echo "this runs only in namespaces of its own" >&2; exit 1; }
@@ -25,6 +25,8 @@ mount -t overlay -o lowerdir=/etc,upperdir=/run/etc/upper,workdir=/run/etc/work 
 mkdir -p /etc/cdi
 mount --bind "$folder/cdi" /run/cdi
 mount --bind "$folder/etc/cdi" /etc/cdi
+
+if (($# > 1)); then "$2" "$folder"; fi
 
 # Not by exec: the shell reaps the orphans that containerd leaves to it.
 containerd --config "$folder/containerd.toml" &

@@ -2,20 +2,35 @@
 
 import re
 
+import pytest
 import yaml
 
-from harness.admission import disable_admission, enable_admission
-from harness.api import NODES, PODS
-from harness.objects import node
+from harness.admission import enable_admission
+from harness.api import NODES
+from harness.cluster import Cluster
+from harness.objects import node, pod
 from harness.programs import ROOT
-from harness.release import LEASES
-from tests.deploy.support import RBAC, gpu_pod
 
 PAGE = (ROOT / "docs/existing-scheduler.md").read_text()
+RBAC = "/apis/rbac.authorization.k8s.io/v1"
 
 
-def test_gpu_pods_go_through_cellshare_and_others_do_not(release_cluster, tmp_path):
-    cluster, cellshare = release_cluster, release_cluster.cellshare
+@pytest.fixture
+def cluster():
+    """Apart from the other suites' control plane, which has a scheduler of its own."""
+    with Cluster() as made:
+        made.start_control_plane()
+        yield made
+
+
+def user_pod(name, request):
+    body = pod(name, request)
+    del body["spec"]["schedulerName"]
+    return body
+
+
+def test_gpu_pods_go_through_cellshare_and_others_do_not(cluster, tmp_path):
+    cellshare = cluster.cellshare
     role, config = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL))
     cluster.api.create(f"{RBAC}/clusterroles", role)
     cluster.api.create(f"{RBAC}/clusterrolebindings", {
@@ -28,18 +43,11 @@ def test_gpu_pods_go_through_cellshare_and_others_do_not(release_cluster, tmp_pa
     config["clientConnection"]["kubeconfig"] = str(cluster.kubeconfig)
     config["extenders"][0]["urlPrefix"] = cellshare.url
     cluster.scheduler.config = yaml.safe_dump(config)
-    try:
-        enable_admission(cluster)
-        cluster.api.create(NODES, node("a", 1, resources={"sharedgpu/slot": "10"}))
-        cellshare.start()
-        cluster.scheduler.start()
-        assert cluster.place(gpu_pod("shared")).where == ("a", [0])
-        assert "forbidden" not in cellshare.log()
-        cellshare.kill()
-        assert cluster.place(gpu_pod("ordinary", None)).where == ("a", [])
-    finally:
-        cellshare.kill()
-        cluster.scheduler.kill()
-        disable_admission(cluster)
-        for collection in (PODS, NODES, LEASES):
-            cluster.api.delete(collection)
+    enable_admission(cluster)
+    cluster.api.create(NODES, node("a", 1, resources={"sharedgpu/slot": "10"}))
+    cellshare.start()
+    cluster.scheduler.start()
+    assert cluster.place(user_pod("shared", "0.3")).where == ("a", [0])
+    assert "forbidden" not in cellshare.log()
+    cellshare.kill()
+    assert cluster.place(user_pod("ordinary", None)).where == ("a", [])

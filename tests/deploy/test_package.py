@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from harness import programs
-from harness.helm import render
-from tests.deploy.support import add_gpu_node, container, gpu_pod, one
+from harness.helm import CHART, render
+from harness.package import deb
+from tests.deploy.support import container, one
 
 
 def run(*command, **options):
@@ -22,21 +23,14 @@ def build():
 
 
 @pytest.fixture(scope="module")
-def deb(build, tmp_path_factory):
+def unpacked(tmp_path_factory):
     folder = tmp_path_factory.mktemp("deb")
-    run("cpack", "--config", build / "CPackConfig.cmake", "-B", folder)
-    [file] = folder.glob("cellshare_*.deb")
-    return file
+    run("dpkg-deb", "--extract", deb(), folder)
+    return folder / "usr"
 
 
-@pytest.fixture(scope="module")
-def unpacked(deb):
-    run("dpkg-deb", "--extract", deb, deb.parent / "root")
-    return deb.parent / "root/usr"
-
-
-def test_the_package_names_its_libraries(deb):
-    depends = run("dpkg-deb", "--field", deb, "Depends")
+def test_the_package_names_its_libraries():
+    depends = run("dpkg-deb", "--field", deb(), "Depends")
     assert all(name in depends for name in ("libcpprest", "libgrpc++", "ca-certificates"))
 
 
@@ -55,20 +49,12 @@ def test_cmake_installs_the_same_files(build, unpacked, tmp_path):
                            env={"PATH": str(tmp_path / "bin")}, cwd=tmp_path)
 
 
-def test_the_packaged_programs_and_chart_place_a_pod(unpacked, release, build, monkeypatch):
-    (unpacked / "bin/fake-nvml").symlink_to(build / "fake-nvml")
-    monkeypatch.setenv("CELLSHARE_BIN", str(unpacked / "bin/cellshare"))
-    try:
-        release.helm("install", "cellshare", unpacked / "share/cellshare/helm/cellshare",
-                     "--create-namespace")
-        release.run()
-        add_gpu_node(release, "gpu", 1)
-    finally:
-        (unpacked / "bin/fake-nvml").unlink()
-    for process in (release.cellshare, release.agent("gpu")):
-        assert Path(f"/proc/{process.pid}/exe").resolve().parent == unpacked / "bin"
-    placed = release.cluster.place(gpu_pod("p"))
-    assert "nvidia0" in release.hosts["gpu"].start_container(placed.pod)
+def test_the_packaged_chart_is_the_one_that_the_install_suite_runs(unpacked):
+    def contents(folder):
+        return {each.relative_to(folder): each.read_bytes()
+                for each in folder.rglob("*") if each.is_file()}
+
+    assert contents(unpacked / "share/cellshare/helm/cellshare") == contents(CHART)
 
 
 def test_the_chart_names_the_limiter_where_the_package_puts_it(unpacked):

@@ -3,12 +3,13 @@
 import pytest
 
 from harness.api import NODES, Api, ApiError
+from harness.full_cluster import NODE
 from harness.helm import render
 from harness.objects import node
-from harness.release import SYSTEM_NODE
 from harness.wait import until
-from tests.deploy.support import BRISK, add_gpu_node, define_kind, drop_permission, gpu_pod
 from tests.e2e.rules import rank
+from tests.install.support import (BRISK, define_kind, drop_permission, gpu_pod, running,
+                                   wait_gpus)
 
 # The admission policy asks the authorizer about it, which leaves no trace in the log.
 UNSEEN = {("cellshare", "sharedgpu", "allocations", "create")}
@@ -38,15 +39,16 @@ def preempt(release):
     release.cluster.submit(gpu_pod("urgent", "1", spec=rank(release.cluster, 100)))
 
 
-def test_every_permission_is_used_and_none_is_missing(release):
+def test_every_permission_is_used_and_none_is_missing(release, driver):
     cluster = release.cluster
     define_kind(cluster, "scheduling.x-k8s.io", "v1alpha1", "PodGroup")
     define_kind(cluster, "scheduling.volcano.sh", "v1beta1", "PodGroup")
     define_kind(cluster, "leaderworkerset.x-k8s.io", "v1", "LeaderWorkerSet")
+    machine = driver.install_nvidia(1)
     release.install(values={"agent": BRISK})
-    machine = add_gpu_node(release, "gpu", 1)
+    wait_gpus(release)
     preempt(release)
-    release.hosts["gpu"].start_container(cluster.placed("urgent").pod)
+    running(cluster, "urgent")
     machine.gpus[0]["lost"] = True
     machine.save()
 
@@ -56,10 +58,11 @@ def test_every_permission_is_used_and_none_is_missing(release):
     assert not asked(release, "forbid")
 
 
-def test_a_missing_permission_shows(release):
+def test_a_missing_permission_shows(release, driver):
     cluster = release.cluster
+    driver.install_nvidia(1)
     release.install()
-    add_gpu_node(release, "gpu", 1)
+    wait_gpus(release)
 
     drop_permission(release, "cellshare", "pods/eviction")
     preempt(release)
@@ -75,9 +78,10 @@ def test_a_missing_permission_shows(release):
 def test_an_agent_may_only_describe_its_own_node(release):
     cluster = release.cluster
     release.install()
-    release.add_node(node("other"))
-    agent = Api(cluster.api.url, cluster.authority.certificate,
-                release.agent(SYSTEM_NODE).pod.token)
+    cluster.api.create(NODES, node("other"))
+    token = cluster.kubectl("exec", "--namespace=cellshare", "daemonset/cellshare-agent", "--",
+                            "cat", "/var/run/secrets/kubernetes.io/serviceaccount/token")
+    agent = Api(cluster.api.url, cluster.authority.certificate, token)
 
     def refusal(name, change):
         try:
@@ -88,9 +92,9 @@ def test_an_agent_may_only_describe_its_own_node(release):
     inventory = {"metadata": {"annotations": {"sharedgpu/gpus": "{}"}}}
     assert "only the node that it runs on" in until("the policy",
                                                     lambda: refusal("other", inventory))
-    assert refusal(SYSTEM_NODE, inventory) is None
+    assert refusal(NODE, inventory) is None
     for change in ({"spec": {"unschedulable": True}}, {"metadata": {"labels": {"a": "b"}}},
                    {"metadata": {"annotations": {"a": "b"}}}):
-        assert "only the annotations" in refusal(SYSTEM_NODE, change)
+        assert "only the annotations" in refusal(NODE, change)
     with pytest.raises(ApiError, match="forbidden"):
         agent.get("/api/v1/namespaces/cellshare/secrets/cellshare-certificate")

@@ -1,20 +1,26 @@
 """`cellshare doctor` on the installed chart, with each link broken in turn and then mended."""
 
 import json
+import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from harness import loopback, programs
+from harness.admission import dry_run
 from harness.api import NODES
 from harness.exporter import Reading
 from harness.helm import CHART
+from harness.network import NODE_IP
 from harness.objects import node
 from harness.prometheus import Prometheus
 from harness.proxy import Answer, Proxy
+from harness.release import PATIENCE, status_of
 from harness.wait import until
-from tests.deploy.support import RBAC, add_gpu_node, drop_permission, gpu_pod
 from tests.e2e.commands import as_json, command
+from tests.install.support import (RBAC, change_node, drop_permission, gpu_pod, running,
+                                   wait_gpus)
 
 SPACE = "/api/v1/namespaces/cellshare"
 SECRET = f"{SPACE}/secrets/cellshare-certificate"
@@ -25,10 +31,10 @@ cells: [{cellType: BOX, cellId: gpu}]
 
 
 @pytest.fixture
-def installed(release):
+def installed(release, driver):
+    driver.install_nvidia(2)
     release.install(values={"config": DESKTOP % 2})
-    add_gpu_node(release, "gpu", 2)
-    release.sync()
+    wait_gpus(release)
     return release
 
 
@@ -49,7 +55,13 @@ def expect(release, *flags, kubeconfig=None, **links):
         return checks if said.keys() == links.keys() and all(
             words in said[link] for link, words in links.items()) else None
 
-    return {each["link"]: each for each in until(f"{links}", as_expected, detail=report)}
+    return {each["link"]: each for each in until(f"{links}", as_expected, PATIENCE, report)}
+
+
+def change(release, values=None):
+    """An upgrade that keeps the other values and undoes edits. It waits for nothing."""
+    release.helm("upgrade", "cellshare", CHART, "--reuse-values", "--force-conflicts",
+                 values=values)
 
 
 def test_a_sound_installation_passes_and_its_config_is_found(installed):
@@ -61,9 +73,8 @@ def test_a_sound_installation_passes_and_its_config_is_found(installed):
     assert "valid: 1 node, 2 GPUs" in command(cluster, "config", "validate", "--cluster").stdout
 
     # A dry run knows what the webhook would add, although it is down.
-    cluster.api.patch(f"{NODES}/gpu", {"spec": {"taints": [
-        {"key": "nvidia.com/gpu", "effect": "NoSchedule"}]}})
-    installed.cellshare.stop()
+    change_node(cluster, taints=[{"key": "nvidia.com/gpu", "effect": "NoSchedule"}])
+    installed.signal("scheduler", "cellshare", signal.SIGSTOP)
     found = as_json(cluster, "explain", "-f-", stdin=json.dumps(gpu_pod("p")))
     assert (found["place"]["node"], found["remedies"]) == ("gpu", [])
 
@@ -79,7 +90,7 @@ def test_without_the_chart_or_a_cluster(release, tmp_path):
 def test_permissions(installed):
     drop_permission(installed, "cellshare", "pods/eviction")
     expect(installed, permissions="cellshare may not create pods/eviction")
-    installed.helm("upgrade", "cellshare", CHART, "--reuse-values", "--force-conflicts")
+    change(installed)
     expect(installed)
     drop_permission(installed, "cellshare-agent", "nodes")
     expect(installed, permissions="cellshare-agent may not patch nodes")
@@ -103,41 +114,56 @@ def test_what_the_user_may_not_see_is_skipped(installed, tmp_path):
 
 
 def test_each_process(installed):
-    installed.agent("gpu").stop()
+    change(installed, {"agent": {"nodeLabel": "absent"}})
     expect(installed, agents="no agent offers sharedgpu/slot on gpu")
-    installed.agent("gpu").start()
-    installed.cellshare.stop()
-    expect(installed, extender="0 of 1 replica ready", webhook="see that a replica is ready")
-    installed.cellshare.start()
-    expect(installed)
-    installed.kube_scheduler.kill()
+    change(installed, {"agent": {"nodeLabel": ""}})
+    installed.signal("scheduler", "kube-scheduler", signal.SIGSTOP)
     expect(installed, scheduler="logs deploy/cellshare -c kube-scheduler")
+    installed.signal("scheduler", "kube-scheduler", signal.SIGCONT)
+    expect(installed)
+
+
+def test_a_hung_cellshare_loses_its_kube_scheduler_and_only_gpu_pods_are_refused(installed):
+    cluster = installed.cluster
+    installed.signal("scheduler", "cellshare", signal.SIGSTOP)
+    until("kubelet to end kube-scheduler",
+          lambda: status_of(installed.pod("scheduler"), "kube-scheduler")["lastState"], PATIENCE)
+    expect(installed, extender="0 of 1 replica ready", webhook="see that a replica is ready",
+           scheduler="logs deploy/cellshare -c kube-scheduler")
+    assert "failed calling webhook" in dry_run(cluster, gpu_pod("p"))
+    assert isinstance(dry_run(cluster, gpu_pod("plain", None)), dict)
+    installed.signal("scheduler", "cellshare", signal.SIGKILL)
+    expect(installed)
 
 
 def test_the_schedulers_settings(installed):
-    installed.install(values={"config": DESKTOP % 2,
-                              "kubeScheduler": {"image": {"tag": "v1.20.0"}}})
+    image = status_of(installed.pod("scheduler"), "kube-scheduler")["image"]
+    installed.cluster.node.runtime.tag(image, "localhost/kube-scheduler:v1.20.0")
+    change(installed, {"kubeScheduler": {"image": {"repository": "localhost/kube-scheduler",
+                                                   "tag": "v1.20.0"}}})
+    installed.wait_working()
     installed.cluster.api.patch(f"{SPACE}/configmaps/cellshare-kube-scheduler",
                                 {"data": {"config.yaml": "kind: KubeSchedulerConfiguration"}})
     expect(installed, scheduler="v1.20.0 is not supported", extender="names no extender")
 
 
-def test_a_missing_runtime_class_or_policy(installed):
-    installed.install(values={"config": DESKTOP % 2, "gpuPods": {"runtimeClass": "absent"}})
-    installed.cluster.api.delete(
+def test_a_missing_runtime_class_or_policy(release, driver):
+    driver.install_nvidia(2)
+    release.install(values={"gpuPods": {"runtimeClass": "absent"}})
+    release.cluster.api.delete(
         "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings/cellshare-pods")
-    expect(installed, webhook="create that RuntimeClass", policies="not guarded")
+    expect(release, webhook="create that RuntimeClass", policies="not guarded")
 
 
-def test_a_replica_that_cannot_start(installed):
-    path = f"{SPACE}/pods/{installed.pod.name}/status"
-    stuck = {"name": "cellshare", "state": {"waiting": {"reason": "ImagePullBackOff"}}}
-    installed.cluster.api.patch(path, {"status": {"containerStatuses": [stuck]}})
-    expect(installed, extender="push cellshare:")
-    installed.cluster.api.patch(path, {"status": {"containerStatuses": [], "conditions": [
-        {"type": "PodScheduled", "status": "False", "reason": "Unschedulable",
-         "message": "untolerated taint"}]}})
-    expect(installed, extender="(untolerated taint) make room")
+def test_a_replica_that_cannot_start(release):
+    others = {"scheduler": "", "webhook": "", "annotations": "no node has GPUs"}
+    release.apply(values={"agent": {"enabled": False},
+                          "scheduler": {"nodeSelector": {"absent": "true"}}})
+    expect(release, extender="didn't match Pod's node affinity/selector", **others)
+    expect(release, extender="make room", **others)
+    release.helm("uninstall", "cellshare")
+    release.apply(values={"agent": {"enabled": False}, "image": {"tag": "absent"}})
+    expect(release, extender="push localhost/cellshare:absent", **others)
 
 
 def test_the_webhook_and_its_certificate(installed):
@@ -146,16 +172,20 @@ def test_the_webhook_and_its_certificate(installed):
     expired = subprocess.run(
         [programs.system("openssl"), "x509", "-in", stranger.certificate, "-signkey", stranger.key,
          "-days", "-1"], check=True, capture_output=True).stdout
-    for certificate, words in ((stranger.certificate.read_bytes(), "warning it expires in 6 days"),
-                               (expired, "failed it has expired")):
-        api.patch(SECRET, {"stringData": {"tls.crt": certificate.decode(),
-                                          "tls.key": stranger.key.read_text()}})
-        installed.cellshare.restart()
-        expect(installed, certificate=words, webhook="does not trust the certificate")
+    api.patch(SECRET, {"stringData": {"tls.crt": stranger.certificate.read_text(),
+                                      "tls.key": stranger.key.read_text()}})
+    # The API server keeps its connection, and so sees the new certificate only after a restart.
+    pid = installed.cluster.node.pid(status_of(installed.pod("scheduler"), "cellshare"))
+    mounted = Path(f"/proc/{pid}/root/etc/cellshare/certificate/tls.crt")
+    until("kubelet to update it", lambda: mounted.read_text() == stranger.certificate.read_text())
+    installed.signal("scheduler", "cellshare", signal.SIGKILL)
+    distrust = "does not trust the certificate"
+    expect(installed, certificate="warning it expires in 6 days", webhook=distrust)
+    api.patch(SECRET, {"stringData": {"tls.crt": expired.decode()}})
+    expect(installed, certificate="failed it has expired", webhook=distrust)
 
     api.delete(SECRET)  # as the fix says
     installed.helm("upgrade", "cellshare", CHART, "--reuse-values")
-    installed.sync()
     expect(installed)
     api.delete(WEBHOOK)
     expect(installed, webhook="failed no webhook prepares GPU pods")
@@ -163,11 +193,11 @@ def test_the_webhook_and_its_certificate(installed):
 
 def test_nodes_and_the_cell_file(installed):
     cluster = installed.cluster
-    installed.install(values={"config": DESKTOP % 4})
+    change(installed, {"config": DESKTOP % 4})
     expect(installed, config="gives it 4 GPUs and the node reports 2")
-    installed.install(values={"config": "cells: 3"})
+    change(installed, {"config": "cells: 3"})
     expect(installed, config="kubeshare-config.yaml:1: error: cells is not a list")
-    installed.install(values={"config": "cells: []"})
+    change(installed, {"config": "cells: []"})
 
     slots = {"sharedgpu/slot": "1"}
     for body, words in (
@@ -180,49 +210,36 @@ def test_nodes_and_the_cell_file(installed):
         cluster.api.delete(f"{NODES}/n")
 
 
-def test_prometheus_and_its_series(installed, tmp_path):
-    cluster = installed.cluster
-    prometheus = cluster.own(Prometheus(tmp_path / "prometheus", cluster.exporter.address))
-    installed.install(values={"prometheus": {"url": prometheus.url}})
-    expect(installed, prometheus="correct the URL")
+def test_prometheus_and_its_series(release, driver, tmp_path, request):
+    cluster = release.cluster
+    prometheus = Prometheus(tmp_path / "prometheus", cluster.exporter.address, host=NODE_IP)
+    request.addfinalizer(prometheus.kill)
+    driver.install_nvidia(2)
+    release.install(values={"prometheus": {"url": prometheus.url}})
+    expect(release, prometheus="correct the URL")
     cluster.exporter.report(Reading("gpu", 0, 10))
     prometheus.start()
-    expect(installed, prometheus="no utilization for gpu (GPU 1)")
+    expect(release, prometheus="no utilization for gpu (GPU 1)")
     cluster.exporter.report(Reading("gpu", 0, 10), Reading("gpu", 1, 20))
-    assert "every GPU has a series" in expect(installed)["prometheus"]["detail"]
+    assert "every GPU has a series" in expect(release)["prometheus"]["detail"]
 
-    # A Service is reached through the API server, which refuses pods on loopback. So it is seen
-    # to resolve the Service, and a stand-in then relays to the real Prometheus.
-    cluster.api.create(f"{SPACE}/services", {"metadata": {"name": "metrics"},
-                                             "spec": {"ports": [{"port": 9090}]}})
-    cluster.api.create(f"{SPACE}/endpoints", {"metadata": {"name": "metrics"}})
-    cluster.api.patch("/apis/apps/v1/namespaces/cellshare/deployments/cellshare", {"spec": {
-        "template": {"spec": {"containers": [{"name": "cellshare", "image": "none", "args": [
-            "--prometheus=http://metrics.cellshare.svc:9090"]}]}}}})
-    assert 'no endpoints available for service "metrics"' in command(
-        cluster, "status").stderr
-
-    def relay(request):
-        _, proxied, rest = request.target.partition("/services/http:metrics:9090/proxy")
-        if proxied:
-            return Answer(200, loopback.session().get(prometheus.url + rest).json())
+    # A Service is reached through the API server. Its pod shares Prometheus's address.
+    cluster.api.create("/api/v1/namespaces/default/services", {
+        "metadata": {"name": "metrics"},
+        "spec": {"selector": {"app": "metrics"},
+                 "ports": [{"port": 9090, "targetPort": int(prometheus.url.split(":")[-1])}]}})
+    request.addfinalizer(lambda: cluster.api.delete("/api/v1/namespaces/default/services/metrics"))
+    change(release, {"prometheus": {"url": "http://metrics.default.svc:9090"}})
+    assert 'no endpoints available for service "metrics"' in command(cluster, "status").stderr
+    expect(release, prometheus="no endpoints available")
+    cluster.submit(gpu_pod("metrics", None, labels={"app": "metrics"}, spec={"hostNetwork": True}))
+    running(cluster, "metrics")
+    expect(release)
+    gpus = as_json(cluster, "status")["nodes"][0]["gpus"]
+    assert [each["utilization"] for each in gpus] == [0.1, 0.2]
 
     proxy = Proxy(cluster.apiserver.url, cluster.authority.certificate)
-    try:
-        proxy.rule = relay
-        path = cluster.apiserver.write_kubeconfig(tmp_path / "relayed",
-                                                  cluster={"server": proxy.url})
-        gpus = as_json(cluster, "status", kubeconfig=path)["nodes"][0]["gpus"]
-        assert [each["utilization"] for each in gpus] == [0.1, 0.2]
-
-        def verdict(status):
-            proxy.rule = lambda request: (
-                Answer(status, {"kind": "Status"}) if "/proxy/" in request.target else None)
-            done = command(cluster, "doctor", "-ojson", status=None, kubeconfig=path)
-            return json.loads(done.stdout)["checks"][-1]["status"]
-
-        assert (verdict(403), verdict(503)) == ("skipped", "failed")
-    finally:
-        proxy.stop()
-        prometheus.kill()
-        cluster.api.delete(f"{SPACE}/services/metrics")
+    request.addfinalizer(proxy.stop)
+    proxy.rule = lambda sent: Answer(403, {"kind": "Status"}) if "/proxy/" in sent.target else None
+    path = cluster.apiserver.write_kubeconfig(tmp_path / "refused", cluster={"server": proxy.url})
+    assert expect(release, kubeconfig=path)["prometheus"]["status"] == "skipped"

@@ -1,22 +1,32 @@
 """The alerts and the dashboard, on a real Prometheus that scrapes as the ServiceMonitors say."""
 
-import base64
 import json
+import signal
 
 import pytest
 
-from harness.api import PODS
-from harness.objects import GIB, node, pod
+from harness.api import NODES
+from harness.network import NODE_IP
+from harness.objects import GIB, SCHEDULER_NAME, node
 from harness.prometheus import Prometheus
 from harness.wait import until
-from tests.deploy.support import (BRISK, RBAC, add_gpu_node, define_kind, drop_permission,
-                                  gpu_pod)
 from tests.e2e.rules import ensure
+from tests.install.support import (BRISK, RBAC, define_kind, drop_permission, gpu_pod, running,
+                                   wait_gpus)
 from tests.node.machines import process
 
 SPACE = "/api/v1/namespaces/cellshare"
 OPERATOR = "/apis/monitoring.coreos.com/v1/namespaces/cellshare"
 LOGIN = ("cellshare", "sesame")
+
+
+def targets(api, service, port):
+    slices = api.items("/apis/discovery.k8s.io/v1/namespaces/cellshare/endpointslices",
+                       labelSelector=f"kubernetes.io/service-name={service}")
+    return [{"targets": [f"{endpoint['addresses'][0]}:{each['port']}"],
+             "labels": {"namespace": "cellshare", "pod": endpoint["targetRef"]["name"]}}
+            for part in slices for endpoint in part["endpoints"] or []
+            for each in part["ports"] or [] if each["name"] == port]
 
 
 def configure(prometheus, release):
@@ -26,16 +36,12 @@ def configure(prometheus, release):
         [endpoint] = monitor["spec"]["endpoints"]
         selector = ",".join(map("=".join, monitor["spec"]["selector"]["matchLabels"].items()))
         [service] = api.items(f"{SPACE}/services", labelSelector=selector)
-        [port] = [each for each in service["spec"]["ports"] if each["name"] == endpoint["port"]]
+        name = service["metadata"]["name"]
         jobs.append({
-            "job_name": service["metadata"]["name"], "honor_labels": endpoint["honorLabels"],
+            "job_name": name, "honor_labels": endpoint["honorLabels"],
             "scrape_interval": endpoint["interval"],
-            "static_configs": [
-                {"targets": [pod.address(port["targetPort"])],
-                 "labels": {"namespace": "cellshare", "pod": pod.name}}
-                for pod in release.pods.values()
-                if service["spec"]["selector"].items()
-                <= pod.template["metadata"]["labels"].items()]})
+            "static_configs": until(f"{name} to have endpoints",
+                                    lambda: targets(api, name, endpoint["port"]))})
     groups = [group for each in api.items(f"{OPERATOR}/prometheusrules")
               for group in each["spec"]["groups"]]
     alerts = [rule for group in groups for rule in group["rules"] if "alert" in rule]
@@ -49,28 +55,21 @@ def configure(prometheus, release):
 
 
 def run_on_gpu(release, machine, placed, memory):
-    """Gives the pod a process, where the agent's --proc-dir is."""
-    identity = "c" * 64
-    folder = release.hosts[placed.node].root / "var/lib/cellshare/proc/4242"
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "cgroup").write_text(f"0::/kubepods/pod{placed.pod['metadata']['uid']}/{identity}\n")
-    release.cluster.api.patch(f"{PODS}/{placed.name}/status", {"status": {"containerStatuses": [
-        {"name": "main", "containerID": f"containerd://{identity}"}]}})
-    machine.gpus[placed.gpus[0]]["processes"] = [process(4242, 20, memory)]
+    pid = release.cluster.node.driver_pid(running(release.cluster, placed.name))
+    machine.gpus[placed.gpus[0]]["processes"] = [process(pid, 20, memory)]
     machine.save()
 
 
-def set_password(release, password):
-    release.cluster.api.patch(f"{SPACE}/secrets/login", {
-        "data": {"password": base64.b64encode(password.encode()).decode()}})
-    release.sync()
+@pytest.fixture
+def machine(driver):
+    return driver.install_nvidia(2)
 
 
 @pytest.fixture
-def prometheus(release, tmp_path):
+def prometheus(release, machine, tmp_path):
     """Not yet started, and known to the installed chart."""
     api = release.cluster.api
-    server = Prometheus(tmp_path / "prometheus", "", login=LOGIN)
+    server = Prometheus(tmp_path / "prometheus", "", login=LOGIN, host=NODE_IP)
     for kind in ("ServiceMonitor", "PrometheusRule"):
         define_kind(release.cluster, "monitoring.coreos.com", "v1", kind)
     ensure(release.cluster, "/api/v1/namespaces", {"metadata": {"name": "cellshare"}})
@@ -82,15 +81,15 @@ def prometheus(release, tmp_path):
         "prometheus": {"url": server.url, "secretName": "login", "user": LOGIN[0],
                        "passwordKey": "password"},
         "scheduler": {"extraArgs": ["--usage-interval=200ms"]},
-        "agent": {"extraArgs": [*BRISK["extraArgs"], "--proc-dir=/var/lib/cellshare/proc"]}})
+        "agent": BRISK})
     yield server
     server.kill()
     api.delete(f"{SPACE}/secrets/login")
 
 
-def test_each_panel_has_data_and_each_alert_fires_on_its_fault(release, prometheus):
+def test_each_panel_has_data_and_each_alert_fires_on_its_fault(release, machine, prometheus):
     cluster = release.cluster
-    machine = add_gpu_node(release, "gpu", 2)
+    wait_gpus(release)
     unfired = configure(prometheus, release)
     prometheus.start()
 
@@ -103,7 +102,9 @@ def test_each_panel_has_data_and_each_alert_fires_on_its_fault(release, promethe
         unfired.difference_update(wanted)
 
     # A rate needs a scrape from before the change.
-    cluster.place(pod("ordinary", on="gpu"))
+    ordinary = gpu_pod("ordinary", None)
+    ordinary["spec"]["schedulerName"] = SCHEDULER_NAME
+    cluster.place(ordinary)
     until("a first scrape", lambda: prometheus.query("cellshare_verb_duration_seconds_count"))
     placed = cluster.place(gpu_pod("p", gpu_mem="2Gi"))
     run_on_gpu(release, machine, placed, GIB)
@@ -122,24 +123,26 @@ def test_each_panel_has_data_and_each_alert_fires_on_its_fault(release, promethe
     cluster.submit(gpu_pod("large", "2"))
     cluster.api.patch(f"{SPACE}/configmaps/cellshare-config",
                       {"data": {"kubeshare-config.yaml": "cells: 3"}})
-    release.add_node(node("odd", 1, labels={"SharedGPU": "true"}, resources={"nvidia.com/gpu": "1"},
-                          taints=[{"key": "odd", "effect": "NoSchedule"}]))
+    cluster.api.create(NODES, node(
+        "odd", 1, labels={"SharedGPU": "true"}, resources={"nvidia.com/gpu": "1"},
+        taints=[{"key": "odd", "effect": "NoSchedule"}]))
     expect("PodOverMemory", "GpuFailed", "PodsWaiting", "ConfigRejected", "NodeMisdescribed",
            "GpuUseUnknown")
 
     drop_permission(release, "cellshare", "allocations")
     for number in range(3):
         cluster.submit(gpu_pod(f"unbound-{number}", "0.1"))
-    set_password(release, "wrong")
+    cluster.api.patch(f"{SPACE}/secrets/login", {"stringData": {"password": "wrong"}})
     expect("BindsFailing", "CannotReadPrometheus")
-
-    release.agent("gpu").kill()
-    release.cellshare.kill()
-    expect("AgentDown", "HasNoLeader")
 
     cluster.api.patch(f"{SPACE}/configmaps/cellshare-config",
                       {"data": {"kubeshare-config.yaml": "scheduler: {}"}})
+    until("the mended file to arrive", lambda: "CellshareConfigRejected" not in firing())
+    release.signal("agent", "agent", signal.SIGSTOP)
+    release.signal("scheduler", "cellshare", signal.SIGSTOP)
+    expect("AgentDown", "HasNoLeader")
+
     cluster.api.delete(f"{RBAC}/clusterrolebindings/cellshare-kube-scheduler")
-    release.cellshare.start(wait=False)
+    release.signal("scheduler", "cellshare", signal.SIGKILL)
     expect("WatchDisconnected")
     assert not unfired

@@ -1,0 +1,79 @@
+"""Each preset, on a node whose labels and driver are where that platform puts them."""
+
+import pytest
+
+from harness.api import NODES
+from harness.full_cluster import NODE
+from harness.helm import preset
+from harness.image import write_image
+from harness.wait import until
+from tests.install.driver import LIBRARIES
+from tests.install.support import NVIDIA_FILES, change_node, devices, gpu_pod, wait_gpus
+
+TAINT = {"key": "nvidia.com/gpu", "value": "present", "effect": "NoSchedule"}
+OPERATOR = "/run/nvidia/driver"
+# The programs that the chart counts on in Google's image.
+INSTALLER = {"cos-gpu-installer": "echo ran >/usr/local/nvidia/installer",
+             "bin/bash": 'exec sh "$@"'}
+
+
+def take_over(release, resource="nvidia.com/gpu"):
+    """From the vendor's plugin. Returns the pod `p`, which waits until then."""
+    cluster = release.cluster
+
+    def offer(count):
+        cluster.api.patch(f"{NODES}/{NODE}/status", {"status": {
+            "capacity": {resource: count}, "allocatable": {resource: count}}})
+
+    wait_gpus(release)
+    offer("1")
+    until("the node to be the vendor's",
+          lambda: not release.metrics().values("cellshare_gpu_booked_share"))
+    cluster.refuse(gpu_pod("p"))
+    offer("0")  # as kubelet does five minutes after the plugin has stopped
+    return cluster.placed("p").pod
+
+
+def install_and_label(release, labels, *flags, taints=()):
+    release.install(*flags)
+    assert release.pods("agent") == []
+    change_node(release.cluster, labels, taints)
+
+
+@pytest.fixture
+def runtime_class(release):
+    release.cluster.api.create("/apis/node.k8s.io/v1/runtimeclasses",
+                               {"metadata": {"name": "nvidia"}, "handler": "nvidia"})
+
+
+def test_gke(release, driver, tmp_path):
+    write_image(tmp_path / "installer.tar", "cos-nvidia-installer:fixed", "/cos-gpu-installer",
+                INSTALLER)
+    release.cluster.node.runtime.load(tmp_path / "installer.tar")
+    driver.install_nvidia(1, "/home/kubernetes/bin/nvidia/lib64")
+    install_and_label(release, {"cloud.google.com/gke-accelerator": "nvidia-tesla-t4"},
+                      preset("gke"), "--set=gke.driverInstaller.enabled=true", taints=[TAINT])
+    assert "runtimeClassName" not in take_over(release)["spec"]
+    assert devices(release.cluster, "p") == NVIDIA_FILES
+    assert "ran" in release.cluster.kubectl("exec", "p", "--", "cat", "/usr/local/nvidia/installer")
+
+
+def test_gpu_operator(release, driver, runtime_class):
+    driver.install_nvidia(1, f"{OPERATOR}{LIBRARIES}", f"{OPERATOR}/dev")
+    install_and_label(release, {"nvidia.com/gpu.present": "true"}, preset("gpu-operator"))
+    assert take_over(release)["spec"]["runtimeClassName"] == "nvidia"
+    assert devices(release.cluster, "p") == NVIDIA_FILES
+
+
+def test_k3s(release, driver, runtime_class):
+    driver.install_nvidia(1, "/usr/lib64")
+    release.install(preset("k3s"))
+    assert take_over(release)["spec"]["runtimeClassName"] == "nvidia"
+    assert devices(release.cluster, "p") == NVIDIA_FILES
+
+
+def test_amd(release, driver):
+    driver.install_amd(1)
+    install_and_label(release, {"feature.node.kubernetes.io/amd-gpu": "true"}, preset("amd"))
+    assert "runtimeClassName" not in take_over(release, "amd.com/gpu")["spec"]
+    assert devices(release.cluster, "p") == ["dri/card1", "dri/renderD128", "kfd"]
