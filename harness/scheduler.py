@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import requests
+
 from . import loopback, programs
 from .loopback import HOST
 from .pki import Authority
@@ -26,4 +28,8 @@ class Scheduler(Service):
                 f"--tls-private-key-file={self._serving.key}"]
 
     def ready(self) -> bool:
-        return loopback.answers(self._session, f"https://{HOST}:{self._port}/readyz")
+        try:
+            reply = self._session.get(f"https://{HOST}:{self._port}/readyz", timeout=5)
+        except requests.RequestException:
+            return False
+        return reply.status_code in (200, 404)  # Kubernetes 1.30 has no such check
