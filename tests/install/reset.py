@@ -35,6 +35,8 @@ def reset(release, labels):
     release.wait_gone()
     until("kubelet to withdraw the slots", lambda: not slots(cluster))
     shutil.rmtree(cluster.node.path("/var/lib/cellshare"), ignore_errors=True)
+    for spec in cluster.node.runtime.cdi_dir.iterdir():
+        spec.unlink()
     for path in (LEASE, EVENTS, f"{release.space}/events"):
         with contextlib.suppress(ApiError):  # there may be no Lease
             api.delete(path)
