@@ -61,7 +61,13 @@ std::vector<GpuDevice> read_inventory(std::string_view annotation) {
   return gpus;
 }
 
-std::string write_inventory(const std::vector<GpuDevice>& gpus) {
+NodeNotes read_node_notes(std::string_view annotation) {
+  JsonParser parser;
+  const JsonView document = parser.parse(plain_text(annotation));
+  return {record::text(document, "driverWay"), record::text(document, "rival")};
+}
+
+std::string write_inventory(const std::vector<GpuDevice>& gpus, const NodeNotes& notes) {
   using Json = nlohmann::ordered_json;
   Json entries = Json::array();
   for (const GpuDevice& gpu : gpus) {
@@ -75,7 +81,9 @@ std::string write_inventory(const std::vector<GpuDevice>& gpus) {
     if (!gpu.mig_instances.empty()) entry["migInstances"] = gpu.mig_instances;
     entries.push_back(std::move(entry));
   }
-  const Json document{{"version", 1}, {"gpus", std::move(entries)}};
+  Json document{{"version", 1}, {"gpus", std::move(entries)}};
+  if (!notes.driver_way.empty()) document["driverWay"] = notes.driver_way;
+  if (!notes.rival.empty()) document["rival"] = notes.rival;
   return document.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 

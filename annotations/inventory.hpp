@@ -25,8 +25,17 @@ struct GpuDevice {
   bool operator==(const GpuDevice&) const = default;
 };
 
-// The GPUs in index order. Throws InputError.
+// What an agent says of its node beside the GPUs. Each is for people to read.
+struct NodeNotes {
+  std::string driver_way;  // how containers get the driver
+  std::string rival;       // another GPU plugin that is on the node, or may be on its way there
+
+  bool operator==(const NodeNotes&) const = default;
+};
+
+// The GPUs in index order. Both throw InputError.
 std::vector<GpuDevice> read_inventory(std::string_view annotation);
-std::string write_inventory(const std::vector<GpuDevice>& gpus);
+NodeNotes read_node_notes(std::string_view annotation);
+std::string write_inventory(const std::vector<GpuDevice>& gpus, const NodeNotes& notes = {});
 
 }  // namespace cellshare

@@ -41,6 +41,14 @@ void write_file(const std::filesystem::path& path, std::string_view content) {
   if (!file) reject("cannot write {}: {}", path.string(), std::generic_category().message(errno));
 }
 
+void replace_file(const std::filesystem::path& path, std::string_view content,
+                  std::filesystem::perms mode) {
+  const auto draft = path.parent_path() / fmt::format(".{}.draft", path.filename().string());
+  write_file(draft, content);
+  std::filesystem::permissions(draft, mode);
+  std::filesystem::rename(draft, path);
+}
+
 std::string_view plain_text(std::string_view bytes) {
   if (bytes.find('\0') != std::string_view::npos) {
     reject("this is UTF-16 or binary data; save it as UTF-8 text");

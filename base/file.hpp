@@ -15,6 +15,10 @@ std::string name_in_messages(const std::filesystem::path& path);
 
 void write_file(const std::filesystem::path& path, std::string_view content);
 
+// Whole or not at all, by way of a hidden file beside it. Whoever has the old file open keeps it.
+void replace_file(const std::filesystem::path& path, std::string_view content,
+                  std::filesystem::perms mode = std::filesystem::perms{0644});
+
 // UTF-8 text without its byte order mark. Throws InputError for UTF-16 and binary data.
 std::string_view plain_text(std::string_view bytes);
 

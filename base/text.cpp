@@ -1,6 +1,7 @@
 #include "base/text.hpp"
 
 #include <fmt/core.h>
+#include <fnmatch.h>
 
 #include <algorithm>
 #include <cctype>
@@ -48,6 +49,12 @@ std::string lower(std::string_view text) {
     letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   }
   return result;
+}
+
+bool matches_pattern(std::string_view text, std::string_view pattern) {
+  std::string escaped;
+  for (const char letter : pattern) escaped.append(letter == '*' ? "" : "\\").push_back(letter);
+  return fnmatch(lower(escaped).c_str(), lower(text).c_str(), 0) == 0;
 }
 
 std::string replaced(std::string_view text, std::string_view from, std::string_view to) {

@@ -13,6 +13,9 @@ std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);
 std::string replaced(std::string_view text, std::string_view from, std::string_view to);
 
+// In any letter case, with * in the pattern for any text.
+bool matches_pattern(std::string_view text, std::string_view pattern);
+
 // Text copied from a web page has these where the original had spaces.
 inline constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
 

@@ -11,6 +11,7 @@ struct InspectCommand : ClusterCommand {
   std::string pod;
   std::string file;
   bool all_nodes = false;
+  std::optional<std::string> probe;
 };
 
 void run_status(const InspectCommand& options) {
@@ -44,7 +45,7 @@ void run_explain(const InspectCommand& options) {
 }
 
 void run_doctor(const InspectCommand& options) {
-  const auto findings = examine(options.cluster);
+  const auto findings = examine(options.cluster, options.probe);
   Screen screen = terminal_screen();
   draw_findings(findings, screen);
   fmt::print("{}", options.json() ? write_findings(findings) + '\n' : screen.text());
@@ -75,7 +76,12 @@ void add_inspect_commands(CLI::App& app) {
       ->excludes(pod);
   explain.add_flag("--all", options->all_nodes, "List every node that is ruled out");
   add("doctor", "Check each link of the chain, and give the fix for a broken one",
-      "Where to try the webhook, with a dry run", run_doctor);
+      "Where to try the webhook, with a dry run", run_doctor)
+      .add_option_function<std::string>(
+          "--probe", [options](const std::string& node) { options->probe = node; },
+          "Start a small pod on this node, or on each GPU node, and see that it gets its GPU")
+      ->type_name("[NODE]")
+      ->expected(0, 1);
 }
 
 }  // namespace cellshare

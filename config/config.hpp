@@ -21,6 +21,7 @@ struct Settings {
   std::string topology_annotation{keys::kTopology};
   MatrixNumbers matrix_numbers = MatrixNumbers::kScores;
   UsageSettings usage;
+  std::vector<std::string> excluded_gpus{"*Display*"};  // patterns of models and UUIDs
 };
 
 // A checked kubeshare-config.yaml.

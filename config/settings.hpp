@@ -78,6 +78,7 @@ struct Rules {
   std::chrono::milliseconds gang_timeout = std::chrono::seconds(20);
   std::chrono::milliseconds reserve_after = std::chrono::minutes(1);
   int gate_after = 50;  // waiting pods; 0 for never
+  bool evict_from_failed_gpus = false;
   Quotas quotas;
 };
 

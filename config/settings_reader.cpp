@@ -101,7 +101,9 @@ Quotas read_quotas(const YamlEntry& section, Findings& findings) {
 Settings read_settings(const YamlEntry* section, Findings& findings) {
   Settings settings;
   if (section == nullptr) return settings;
-  const Fields fields(*section, {"policy", "gangTimeout", "queue", "quotas", "topology", "usage"},
+  const Fields fields(*section,
+                      {"policy", "gangTimeout", "queue", "quotas", "topology", "usage",
+                       "excludeGpus", "evictFromFailedGpus"},
                       kStrict, findings);
   if (const auto policy =
           fields.choice("policy", {kPolicyNames[0], kPolicyNames[1], kPolicyNames[2]})) {
@@ -131,6 +133,8 @@ Settings read_settings(const YamlEntry* section, Findings& findings) {
     }
   }
   if (const YamlEntry* entry = fields.find("usage")) settings.usage = read_usage(*entry, findings);
+  settings.excluded_gpus = fields.names("excludeGpus").value_or(settings.excluded_gpus);
+  settings.rules.evict_from_failed_gpus = fields.flag("evictFromFailedGpus").value_or(false);
   return settings;
 }
 

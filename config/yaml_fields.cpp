@@ -137,6 +137,22 @@ std::optional<std::string> Fields::text(std::string_view key) const {
   return typed;
 }
 
+std::optional<std::vector<std::string>> Fields::names(std::string_view key) const {
+  constexpr std::size_t kMostNames = 10'000;
+  const YamlEntry* entry = find(key);
+  if (entry == nullptr) return std::nullopt;
+  if (entry->value.IsScalar()) return std::vector{std::string(trim(entry->value.Scalar()))};
+  std::vector<std::string> names;
+  const bool is_list = entry->value.IsSequence() && entry->value.size() <= kMostNames;
+  for (const YAML::Node& item : is_list ? entry->value : YAML::Node()) {
+    if (item.IsScalar()) names.emplace_back(trim(item.Scalar()));
+  }
+  if (is_list && names.size() == entry->value.size()) return names;
+  wrong(key, fmt::format("write a list of at most {} names, such as [\"one\", \"another\"]",
+                         kMostNames));
+  return std::nullopt;
+}
+
 std::optional<int> Fields::number(std::string_view key, int lowest, int highest) const {
   const auto typed = text(key);
   if (!typed) return std::nullopt;

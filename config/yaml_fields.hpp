@@ -55,6 +55,8 @@ class Fields {
   int line(std::string_view key) const;
 
   std::optional<std::string> text(std::string_view key) const;
+  // One name stands for a list of it.
+  std::optional<std::vector<std::string>> names(std::string_view key) const;
   std::optional<int> number(std::string_view key, int lowest, int highest) const;
   std::optional<bool> flag(std::string_view key) const;
   // The position of the value among the choices.

@@ -37,7 +37,7 @@ cellshare_tests(scheduler/kubernetes server)
 cellshare_tests(scheduler/sim sim)
 
 add_subdirectory(node/fake_nvml)
-cellshare_tests(node/agent/gpus agent_gpus nlohmann_json::nlohmann_json)
+cellshare_tests(node/agent/gpus agent_supply nlohmann_json::nlohmann_json)
 add_dependencies(node_agent_gpus_tests fake_nvml)
 target_compile_definitions(node_agent_gpus_tests PRIVATE FAKE_NVML_FILE="$<TARGET_FILE:fake_nvml>")
 

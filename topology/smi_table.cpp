@@ -126,7 +126,9 @@ std::optional<int> numa_affinity(const Line& row, int count) {
   const auto cpus = std::find_if(cells.begin() + 1 + count, cells.end(), [](auto cell) {
     return cell == "n/a" || std::isdigit(static_cast<unsigned char>(cell[0])) != 0;
   });
-  return cells.end() - cpus < 2 ? std::nullopt : number_after("", cpus[1]);
+  if (cells.end() - cpus < 2) return std::nullopt;
+  // In a list such as 0,3-9 the first is the socket's, and the rest are the GPUs' own memory.
+  return number_after("", cpus[1].substr(0, cpus[1].find(',')));
 }
 
 // "GPU[0] : (Topology) Numa Node: 1"

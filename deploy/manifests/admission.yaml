@@ -37,6 +37,51 @@ webhooks:
   timeoutSeconds: 10
 ---
 apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  labels:
+    app.kubernetes.io/component: webhook
+    app.kubernetes.io/instance: cellshare
+    app.kubernetes.io/name: cellshare
+    app.kubernetes.io/version: 0.1.0
+  name: cellshare-hide
+webhooks:
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: cellshare
+      namespace: cellshare
+      path: /hide
+  failurePolicy: Ignore
+  name: hide.cellshare.sharedgpu
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+      - gpu-operator
+      - nvidia-gpu-operator
+      - cellshare
+    - key: sharedgpu/sees-all-gpus
+      operator: NotIn
+      values:
+      - "true"
+  reinvocationPolicy: IfNeeded
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
+  sideEffects: None
+  timeoutSeconds: 2
+---
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   labels:

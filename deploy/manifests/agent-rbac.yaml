@@ -22,7 +22,10 @@ metadata:
   name: cellshare-agent
 rules:
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch, patch]}
-  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, delete]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  # To see that another GPU plugin is on its way to a new node.
+  - {apiGroups: [apps], resources: [daemonsets], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -34,33 +37,6 @@ metadata:
     app.kubernetes.io/version: 0.1.0
   name: cellshare-agent
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "cellshare-agent"}
-subjects:
-  - {kind: ServiceAccount, namespace: "cellshare", name: cellshare-agent}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  labels:
-    app.kubernetes.io/component: agent
-    app.kubernetes.io/instance: cellshare
-    app.kubernetes.io/name: cellshare
-    app.kubernetes.io/version: 0.1.0
-  name: cellshare-agent
-  namespace: default
-rules:
-  - {apiGroups: [""], resources: [events], verbs: [create]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  labels:
-    app.kubernetes.io/component: agent
-    app.kubernetes.io/instance: cellshare
-    app.kubernetes.io/name: cellshare
-    app.kubernetes.io/version: 0.1.0
-  name: cellshare-agent
-  namespace: default
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "cellshare-agent"}
 subjects:
   - {kind: ServiceAccount, namespace: "cellshare", name: cellshare-agent}
 ---
@@ -101,6 +77,33 @@ spec:
         variables.notes[?key] == variables.oldNotes[?key]))
       message: an agent may change only the annotations that describe its GPUs
 ---
+# The same for deleting pods. An Eviction could not be narrowed so, since it does not name the node.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: cellshare-agent-evicts
+  labels:
+    app.kubernetes.io/name: cellshare
+    app.kubernetes.io/instance: "cellshare"
+    app.kubernetes.io/component: agent
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {operations: [DELETE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+  matchConditions:
+    - name: is-the-agent
+      expression: >-
+        request.userInfo.?username.orValue('') ==
+        'system:serviceaccount:cellshare:cellshare-agent'
+  validations:
+    - expression: >-
+        'sharedgpu/allocation' in oldObject.metadata.?annotations.orValue({}) &&
+        oldObject.spec.?nodeName.orValue('') in
+        request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
+      message: an agent may delete only the GPU pods of the node that it runs on
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
@@ -112,4 +115,17 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 spec:
   policyName: cellshare-agent
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: cellshare-agent-evicts
+  labels:
+    app.kubernetes.io/name: cellshare
+    app.kubernetes.io/instance: "cellshare"
+    app.kubernetes.io/component: agent
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: cellshare-agent-evicts
   validationActions: [Deny]

@@ -28,7 +28,7 @@ spec:
         app.kubernetes.io/version: "0.1.0"
     spec:
       serviceAccountName: cellshare-agent
-      hostPID: true  # drivers name processes by their host PID
+      hostPID: true  # drivers name processes by their host PID, and /proc/1/root is the host's files
       nodeSelector:
         kubernetes.io/os: linux
       tolerations:
@@ -42,15 +42,11 @@ spec:
           args:
             - --listen=[$(POD_IP)]:8890
             - --kubelet-dir=/var/lib/kubelet
+            - --host-root=/proc/1/root
             - --sys-dir=/sys
             - "--dev-dir=/dev"
             - "--state-dir=/var/lib/cellshare"
-            - "--nvml-dir=/host/usr/lib/x86_64-linux-gnu"
-            - "--nvml-dir=/host/usr/lib/x86_64-linux-gnu/nvidia/current"
-            - "--nvml-dir=/host/usr/lib/aarch64-linux-gnu"
-            - "--nvml-dir=/host/usr/lib/aarch64-linux-gnu/nvidia/current"
-            - "--nvml-dir=/host/usr/lib64"
-            - "--nvml-dir=/host/usr/lib"
+            - "--driver-from=auto"
             - --topology-annotation
             - "sharedgpu/topology"
           env:
@@ -77,13 +73,13 @@ spec:
             - {name: device-plugins, mountPath: /var/lib/kubelet/device-plugins}
             - {name: pod-resources, mountPath: /var/lib/kubelet/pod-resources, readOnly: true}
             - {name: state, mountPath: "/var/lib/cellshare"}
+            - {name: cdi, mountPath: /var/run/cdi}
             - {name: dev, mountPath: /dev}
             - {name: sys, mountPath: /sys, readOnly: true}
-            - {name: driver, mountPath: /host/usr, readOnly: true}
       volumes:
         - {name: device-plugins, hostPath: {path: "/var/lib/kubelet/device-plugins", type: Directory}}
         - {name: pod-resources, hostPath: {path: "/var/lib/kubelet/pod-resources", type: Directory}}
         - {name: state, hostPath: {path: "/var/lib/cellshare", type: DirectoryOrCreate}}
         - {name: dev, hostPath: {path: /dev, type: Directory}}
         - {name: sys, hostPath: {path: /sys, type: Directory}}
-        - {name: driver, hostPath: {path: "/usr", type: DirectoryOrCreate}}
+        - {name: cdi, hostPath: {path: /var/run/cdi, type: DirectoryOrCreate}}

@@ -13,6 +13,8 @@ certificate=$(openssl base64 -A -in "$work/crt")
 
 "${kubectl[@]}" patch mutatingwebhookconfiguration cellshare --patch "webhooks:
   - {name: gpu-pods.cellshare.sharedgpu, clientConfig: {caBundle: $certificate}}"
+"${kubectl[@]}" patch mutatingwebhookconfiguration cellshare-hide --patch "webhooks:
+  - {name: hide.cellshare.sharedgpu, clientConfig: {caBundle: $certificate}}"
 "${kubectl[@]}" apply --server-side --filename - <<END
 apiVersion: v1
 kind: Secret

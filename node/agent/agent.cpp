@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "node/agent/excesses.hpp"
 #include "node/agent/limiter_metrics.hpp"
 #include "platform/http/exposition.hpp"
 
@@ -12,33 +13,36 @@ namespace {
 
 // For the chores that only compare what is in memory, unless something changed.
 constexpr auto kGlance = std::chrono::milliseconds(500);
+constexpr auto kSlowestSample = std::chrono::seconds(5);
 
 }  // namespace
 
 Agent::Agent(Options options)
     : options_(std::move(options)),
       api_(kube::find_access(options_.kubeconfig)),
-      gpus_(options_.host),
+      gpus_(options_.host, options_.fatal_xids),
       node_(api_, options_.node_name),
       pods_(api_, options_.node_name),
       pod_resources_(options_.kubelet_dir),
       publisher_(api_, options_.topology_annotation),
+      rivals_(api_, options_.new_node_for),
       usage_(gpus_, options_.host, options_.node_name),
+      guard_(options_.host.proc, options_.memory_patience, options_.sample_interval),
+      supply_(options_),
       limiter_(options_.limiter.empty()
                    ? std::nullopt
                    : std::make_optional<LimiterFiles>(options_.limiter, options_.state_dir,
                                                       options_.host.proc)),
-      slots_(options_, hardware_, pods_, pod_resources_, limiter_),
+      slots_(options_, hardware_, pods_, pod_resources_, supply_, limiter_),
       server_({options_.listen}, routes()) {
   spdlog::info("listening on {} for metrics and probes", server_.address());
   chores_.push_back(
       start_chore("discovery", options_.discover_interval, [this](const auto&) { discover(); }));
-  chores_.push_back(start_chore("annotating the node", kGlance, [this](const auto& stop) {
-    publisher_.publish(node_.current(), hardware_.current(), stop);
-  }));
-  chores_.push_back(start_chore("offering slots", kGlance, [this](const auto&) { offer_slots(); }));
   chores_.push_back(
-      start_chore("sampling", options_.sample_interval, [this](const auto&) { sample(); }));
+      start_chore("annotating the node", kGlance, [this](const auto& stop) { annotate(stop); }));
+  chores_.push_back(start_chore("offering slots", kGlance, [this](const auto&) { offer_slots(); }));
+  chores_.push_back(start_chore("sampling", options_.sample_interval,
+                                [this](const auto& stop) { sample(stop); }));
 }
 
 std::map<std::string, http::Route> Agent::routes() {
@@ -63,16 +67,50 @@ std::map<std::string, http::Route> Agent::routes() {
 std::string_view Agent::unready_because() const {
   if (!discovered_) return "looking for GPUs";
   if (!node_.current() || !pods_.listed()) return "reading the node and its pods";
+  if (!supply_.description() && !hardware_.current()->gpus.empty())
+    return "preparing the driver for containers";
   if (!registered_ && !hardware_.current()->gpus.empty()) return "registering with kubelet";
   return "";
 }
 
+// While NVML is open, the driver cannot be replaced nor a GPU reset. Whoever means to do either
+// cordons the node first.
+bool Agent::driver_is_wanted() const {
+  const auto node = node_.current();
+  const auto hardware = hardware_.current();
+  if (!node || !node->cordoned || !pods_.listed() || !hardware->is_nvidia() ||
+      !supply_.description())
+    return true;
+  if (!std::ranges::all_of(hardware->devices(), &GpuDevice::healthy)) return false;
+  return in_use_ || std::ranges::any_of(pods_.all(), [](const NodePod& pod) {
+           return pod.allocation && !pod.allocation->gpus.empty();
+         });
+}
+
 void Agent::discover() {
-  hardware_.update(gpus_.discover());
+  const bool was_released = std::exchange(released_, !driver_is_wanted());
+  if (released_) {
+    if (was_released) return;
+    gpus_.release();
+    return spdlog::info("closed the driver while the node is cordoned");
+  }
+  // The way first, since pods come as soon as the GPUs are known.
+  Hardware found = gpus_.discover();
+  supplying_.attempt([&] { supply_.refresh(found); });
+  hardware_.update(std::move(found));
   discovered_ = true;
   if (const std::string reasons = gpus_.why_none(); !reasons.empty()) {
     reject("waiting for a GPU: {}", replaced(reasons, "\n", "; "));
   }
+}
+
+void Agent::annotate(const std::stop_token& stop) {
+  const auto node = node_.current();
+  const auto hardware = hardware_.current();
+  if (!node || !pods_.listed() || hardware->gpus.empty()) return;
+  const NodeNotes notes{supply_.description().value_or(""),
+                        rivals_.find(*node, pods_.all(), hardware->is_nvidia(), stop)};
+  publisher_.publish(node, hardware, notes, stop);
 }
 
 // Slots stay on offer whatever becomes of the GPUs: if kubelet restarted and found a pod's slot
@@ -80,7 +118,7 @@ void Agent::discover() {
 void Agent::offer_slots() {
   if (!plugin_) {
     const auto node = node_.current();
-    if (!node || node->pod_capacity == 0 || hardware_.current()->gpus.empty()) return;
+    if (!node || node->pod_capacity == 0 || !supply_.description()) return;
     plugin_.emplace(options_.kubelet_dir, std::string(keys::kSlot), slot_ids(node->pod_capacity),
                     slots_);
   }
@@ -93,14 +131,23 @@ void Agent::offer_slots() {
   }
 }
 
-void Agent::sample() {
+void Agent::sample(const std::stop_token& stop) {
   const auto hardware = hardware_.current();
   if (hardware->gpus.empty()) return;
   std::vector<DeviceHolder> holders;
   listing_holders_.attempt([&] { holders = pod_resources_.list(); });
   const bool all_pods = pods_.listed();
   const std::vector<NodePod> pods = pods_.all();
-  usage_.sample(*hardware, pods, holders);
+  const auto began = std::chrono::steady_clock::now();
+  const std::vector<GpuUse> uses = usage_.sample(*hardware, pods, holders);
+  in_use_ = std::ranges::any_of(uses, [](const GpuUse& use) { return !use.processes.empty(); });
+  // A driver that was slow to answer gave figures, and we have pods, that may be out of date.
+  const auto now = std::chrono::steady_clock::now();
+  if (options_.guards_memory && pods_.connected() && now - began < kSlowestSample) {
+    guarding_.attempt([&] {
+      act_on_excesses(api_, options_.node_name, guard_.judge(*hardware, uses, pods, now), stop);
+    });
+  }
   if (all_pods && limiter_) limiter_->remove_stale_accounts(pods);
   if (all_pods && !options_.job_mapping_dir.empty()) {
     write_job_mapping(options_.job_mapping_dir, *hardware, pods);

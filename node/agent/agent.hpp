@@ -6,8 +6,10 @@
 #include <vector>
 
 #include "node/agent/chore.hpp"
+#include "node/agent/gpus/memory_guard.hpp"
 #include "node/agent/gpus/usage_monitor.hpp"
 #include "node/agent/publisher.hpp"
+#include "node/agent/rivals.hpp"
 #include "node/agent/slots.hpp"
 #include "platform/http/server.hpp"
 
@@ -22,9 +24,11 @@ class Agent {
  private:
   std::map<std::string, http::Route> routes();
   std::string_view unready_because() const;
+  bool driver_is_wanted() const;
   void discover();
+  void annotate(const std::stop_token& stop);
   void offer_slots();
-  void sample();
+  void sample(const std::stop_token& stop);
 
   const Options options_;
   kube::Api api_;
@@ -34,12 +38,19 @@ class Agent {
   NodePods pods_;
   PodResources pod_resources_;
   Publisher publisher_;
+  Rivals rivals_;
   UsageMonitor usage_;
+  MemoryGuard guard_;
+  DriverSupply supply_;
   std::optional<LimiterFiles> limiter_;
   Slots slots_;
   std::optional<DevicePlugin> plugin_;
   Complaint listing_holders_{"asking kubelet for its pods' devices"};
+  Complaint supplying_{"preparing the driver for containers"};
+  Complaint guarding_{"guarding GPU memory"};
   std::atomic<bool> discovered_ = false;
+  std::atomic<bool> in_use_ = false;  // some process was on a GPU at the last sample
+  bool released_ = false;
   std::atomic<bool> registered_ = false;
   http::Server server_;
   std::vector<std::jthread> chores_;

@@ -23,8 +23,12 @@ struct Hardware {
   std::string driver;          // "NVIDIA 550.54.15", "amdgpu"; empty while there is none
   std::vector<FoundGpu> gpus;  // in index order
   LinkMatrix links{0};         // by index
+  // Where the agent sees the device files, and NVIDIA's libraries.
+  std::filesystem::path dev;
+  std::filesystem::path libraries;
 
   bool is_nvidia() const { return driver.starts_with("NVIDIA"); }
+  std::string driver_version() const { return driver.substr(driver.find(' ') + 1); }
   std::vector<GpuDevice> devices() const {
     std::vector<GpuDevice> all;
     all.reserve(gpus.size());

@@ -24,15 +24,6 @@ std::string limits_text(const NodePod& pod, const ContainerGrants& user,
   return text;
 }
 
-// Whole or not at all, and for any user. Containers that have the old file keep it.
-void publish_file(const fs::path& file, std::string_view content,
-                  fs::perms mode = fs::perms{0644}) {
-  const fs::path draft = file.parent_path() / ".draft";
-  write_file(draft, content);
-  fs::permissions(draft, mode);
-  fs::rename(draft, file);
-}
-
 void make_open_folder(const fs::path& folder) {
   fs::create_directories(folder);
   fs::permissions(folder, fs::perms{0755});
@@ -47,7 +38,7 @@ void link_file(const fs::path& target, const fs::path& link) {
 
 // Among the containers that share it, whichever starts first.
 void share_file(const fs::path& file, std::size_t size, const fs::path& link) {
-  if (!fs::exists(file)) publish_file(file, std::string(size, '\0'), fs::perms{0666});
+  if (!fs::exists(file)) replace_file(file, std::string(size, '\0'), fs::perms{0666});
   link_file(file, link);
 }
 
@@ -68,8 +59,8 @@ LimiterFiles::LimiterFiles(const fs::path& library, const fs::path& state_dir, c
     fs::remove_all(locks_);
   }
   make_open_folder(accounts_);
-  publish_file(last_boot, boot);
-  publish_file(library_, content, fs::perms{0755});
+  replace_file(last_boot, boot);
+  replace_file(library_, content, fs::perms{0755});
 }
 
 std::vector<HostPath> LimiterFiles::mounts(const fs::path& container) const {
@@ -91,8 +82,8 @@ void LimiterFiles::fill(const fs::path& container, const NodePod& pod, const Con
     make_open_folder(each);
   const auto gpus = limited_gpus(pod, user, hardware);
   if (gpus.empty()) {
-    for (const char* name : {"account", "locks"}) publish_file(folder / name, "", fs::perms{0});
-    return publish_file(folder / "preload", "");
+    for (const char* name : {"account", "locks"}) replace_file(folder / name, "", fs::perms{0});
+    return replace_file(folder / "preload", "");
   }
   for (std::size_t position = 0; position < gpus.size(); ++position) {
     share_file(accounts_ / gpus[position].account, sizeof(AccountFile),
@@ -100,8 +91,8 @@ void LimiterFiles::fill(const fs::path& container, const NodePod& pod, const Con
   }
   share_file(locks_ / gpus.front().account, 0, folder / "locks");
   link_file(library_, folder / "lib" / kLimiterName);
-  publish_file(folder / "lib/limits", limits_text(pod, user, gpus));
-  publish_file(folder / "preload", fmt::format(LIMITER_ROOT "/lib/{}\n", kLimiterName));
+  replace_file(folder / "lib/limits", limits_text(pod, user, gpus));
+  replace_file(folder / "preload", fmt::format(LIMITER_ROOT "/lib/{}\n", kLimiterName));
 }
 
 void LimiterFiles::remove_stale_accounts(const std::vector<NodePod>& pods) {

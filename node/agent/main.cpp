@@ -5,10 +5,12 @@
 #include <CLI/CLI.hpp>
 
 #include "base/error.hpp"
+#include "base/file.hpp"
 #include "base/quantity.hpp"
 #include "base/signals.hpp"
 #include "base/text.hpp"
 #include "node/agent/agent.hpp"
+#include "node/agent/probe.hpp"
 
 namespace cellshare::agent {
 namespace {
@@ -45,6 +47,8 @@ const CLI::Validator& not_empty() {
 }
 
 void add_host_options(CLI::App& app, HostPaths& host) {
+  add_folder(app, "--host-root", host.root, "Where the host's files are; /proc/1/root with hostPID")
+      ->check(not_empty());
   add_folder(app, "--sys-dir", host.sys, "Where the host's /sys is")->check(not_empty());
   add_folder(app, "--proc-dir", host.proc, "Where the host's /proc is")->check(not_empty());
   add_folder(app, "--dev-dir", host.dev, "Where the host's /dev is")->check(not_empty());
@@ -55,6 +59,45 @@ void add_host_options(CLI::App& app, HostPaths& host) {
          "--nvml-dir", store, "Look for libnvidia-ml.so.1 only here; may be repeated")
       ->type_name("DIR")
       ->allow_extra_args(false);
+}
+
+void add_supply_options(CLI::App& app, SupplyOptions& supply) {
+  static const std::map<std::string, DriverSource> sources{{"auto", DriverSource::kAuto},
+                                                           {"spec", DriverSource::kSpec},
+                                                           {"variable", DriverSource::kVariable},
+                                                           {"files", DriverSource::kFiles}};
+  app.add_option_function<std::string>(
+         "--driver-from", [&supply](const std::string& name) { supply.source = sources.at(name); },
+         "Where containers get NVIDIA's driver from")
+      ->check(CLI::IsMember(sources))
+      ->default_str("auto");
+  add_folder(app, "--cdi-dir", supply.cdi_dir, "Where the host's /var/run/cdi is")
+      ->check(not_empty());
+  add_folder(app, "--runtime-socket", supply.runtime_socket,
+             "Default: the usual ones of containerd and CRI-O")
+      ->type_name("FILE");
+  add_folder(app, "--driver-dir", supply.driver_dir,
+             "Mounted at /usr/local/nvidia in containers if it has lib64, as on GKE");
+}
+
+void add_health_options(CLI::App& app, Options& options) {
+  const auto store = [&options](const std::string& list) {
+    options.fatal_xids.clear();
+    for (const std::string_view word : tokens(list == "none" ? std::string_view() : list, ", ")) {
+      const auto xid = parse_integer(word);
+      if (!xid || *xid <= 0)
+        throw CLI::ValidationError("--fatal-xids", "write numbers such as 48,79, or none");
+      options.fatal_xids.push_back(*xid);
+    }
+  };
+  app.add_option_function<std::string>("--fatal-xids", store, "The Xid errors that fail a GPU")
+      ->type_name("LIST")
+      ->default_str(fmt::format("{}", fmt::join(options.fatal_xids, ",")));
+  app.add_flag_callback(
+      "--no-memory-guard", [&options] { options.guards_memory = false; },
+      "Neither warn nor evict pods that pass their GPU memory");
+  add_time(app, "--memory-guard-after", options.memory_patience,
+           "How long a pod may stay far over its memory");
 }
 
 void add_agent_options(CLI::App& app, Options& options) {
@@ -70,21 +113,38 @@ void add_agent_options(CLI::App& app, Options& options) {
   add_folder(app, "--state-dir", options.state_dir,
              "For slots and faults; the same path as on the host")
       ->check(not_empty());
-  add_folder(app, "--driver-dir", options.driver_dir,
-             "Mounted at /usr/local/nvidia in containers if it has lib64, as on GKE");
   add_folder(app, "--job-mapping-dir", options.job_mapping_dir,
              "Keep dcgm-exporter's --hpc-job-mapping-dir here");
   app.add_option("--limiter", options.limiter, "Enforce shares with this libcellshare-limiter.so")
       ->type_name("FILE");
+  add_time(app, "--new-node-for", options.new_node_for,
+           "How long another GPU plugin may take to reach a new node");
   add_time(app, "--discover-interval", options.discover_interval, "Between looks at the GPUs");
   add_time(app, "--sample-interval", options.sample_interval, "Between measurements of use");
 }
 
-void print_hardware(const HostPaths& host, bool as_json) {
-  Gpus gpus(host);
-  const Hardware hardware = gpus.discover();
+Hardware require_gpus(Gpus& gpus) {
+  Hardware hardware = gpus.discover();
   if (hardware.gpus.empty()) reject("no GPU was found\n{}", trim(gpus.why_none()));
-  fmt::print("{}", as_json ? describe_as_json(hardware) : describe(hardware));
+  return hardware;
+}
+
+void print_hardware(const Options& options, bool as_json) {
+  Gpus gpus(options.host);
+  const Hardware hardware = require_gpus(gpus);
+  NodeNotes notes;
+  if (hardware.is_nvidia()) {
+    const auto runtime = ask_runtime(options.host.root, options.supply.runtime_socket);
+    notes.driver_way = WayFinder(options.host, options.supply).find(hardware, runtime).description;
+  }
+  fmt::print("{}", as_json ? describe_as_json(hardware, notes) : describe(hardware, notes));
+}
+
+void print_use(const Options& options) {
+  Gpus gpus(options.host);
+  const Hardware hardware = require_gpus(gpus);
+  std::this_thread::sleep_for(options.sample_interval);
+  fmt::print("{}", describe_use(hardware, gpus.measure()));
 }
 
 void run_until_stopped(const Options& options) {
@@ -106,19 +166,35 @@ int run(int argc, char** argv) {
   app.set_version_flag("--version", CELLSHARE_VERSION);
   add_agent_options(app, options);
   add_host_options(app, options.host);
+  add_supply_options(app, options.supply);
+  add_health_options(app, options);
   CLI::App& discover = *app.add_subcommand("discover", "Print this machine's GPUs and links");
   discover.add_option("-o,--output", format, "The format")->check(CLI::IsMember({"text", "json"}));
   add_host_options(discover, options.host);
+  add_supply_options(discover, options.supply);
+  CLI::App& use = *app.add_subcommand("use", "Measure each GPU and each process on it, as JSON");
+  add_host_options(use, options.host);
+  add_time(use, "--sample-interval", options.sample_interval, "How long to measure");
+  std::string report = "/dev/stdout";
+  CLI::App& try_driver =
+      *app.add_subcommand("probe", "Load the driver as a pod would, and list its GPUs");
+  try_driver.add_option("--report", report, "Where to write them")->type_name("FILE");
+  add_folder(try_driver, "--dev-dir", options.host.dev, "Where the device files are");
+  app.require_subcommand(0, 1);
   try {
     app.parse(argc, argv);
-    if (!discover.parsed() && options.node_name.empty()) {
+    if (app.get_subcommands().empty() && options.node_name.empty()) {
       throw CLI::RequiredError("--node-name or $NODE_NAME");
     }
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
   if (discover.parsed()) {
-    print_hardware(options.host, format == "json");
+    print_hardware(options, format == "json");
+  } else if (use.parsed()) {
+    print_use(options);
+  } else if (try_driver.parsed()) {
+    write_file(report, probe(options.host.dev) + '\n');
   } else {
     options.host.state = options.state_dir;
     run_until_stopped(options);

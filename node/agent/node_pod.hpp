@@ -25,6 +25,8 @@ struct NodePod {
   std::map<std::string, std::string> containers;  // names by runtime id, without "containerd://"
   std::optional<Allocation> allocation;           // only if it names this pod and this node
   std::vector<ContainerSpec> specs;               // init containers first
+  bool terminating = false;
+  bool gpu_plugin = false;  // it hands out GPUs too
 
   bool is_ordinary_init(const std::string& container) const {
     const auto spec = std::ranges::find(specs, container, &ContainerSpec::name);

@@ -3,6 +3,7 @@
 #include "annotations/keys.hpp"
 #include "base/error.hpp"
 #include "base/quantity.hpp"
+#include "node/agent/rivals.hpp"
 
 namespace cellshare::agent {
 namespace {
@@ -42,7 +43,9 @@ NodePod read_node_pod(JsonView object) {
               .space = metadata["namespace"].string(),
               .name = metadata["name"].string(),
               .allocation = own_allocation(object),
-              .specs = read_specs(object["spec"])};
+              .specs = read_specs(object["spec"]),
+              .terminating = static_cast<bool>(metadata["deletionTimestamp"]),
+              .gpu_plugin = is_gpu_plugin(object)};
   for (const char* kind :
        {"initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses"}) {
     for (const JsonView status : object["status"][kind].items()) {

@@ -19,6 +19,7 @@ class NodePods : private kube::Observer {
   NodePods(kube::Api& api, std::string node_name);
 
   bool listed() const { return listed_; }
+  bool connected() const { return informer_.connected(); }
   // From the watch, which may lag.
   std::vector<NodePod> all() const;
   std::optional<NodePod> with_uid(const std::string& uid) const;

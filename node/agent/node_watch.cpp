@@ -4,6 +4,7 @@
 
 #include "base/quantity.hpp"
 #include "base/text.hpp"
+#include "base/timestamp.hpp"
 
 namespace cellshare::agent {
 
@@ -36,7 +37,12 @@ void NodeWatch::changed(JsonView node) {
   const auto pods = parse_quantity(node["status"]["capacity"]["pods"].text());
   NodeState state{.name = node_name_,
                   .uid = node["metadata"]["uid"].string(),
-                  .pod_capacity = pods ? pods->value : 0};
+                  .pod_capacity = pods ? pods->value : 0,
+                  .cordoned = node["spec"]["unschedulable"].boolean() == true};
+  if (const auto created = parse_timestamp(node["metadata"]["creationTimestamp"].text()))
+    state.created = *created;
+  for (const auto& [key, value] : node["metadata"]["labels"].members())
+    state.labels.emplace(key, value.text());
   for (const auto& [key, value] : node["metadata"]["annotations"].members()) {
     state.annotations.emplace(key, value.text());
   }

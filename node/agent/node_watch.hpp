@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -14,7 +15,10 @@ struct NodeState {
   std::string name;
   std::string uid;
   std::map<std::string, std::string> annotations;
+  std::map<std::string, std::string, std::less<>> labels;
   std::int64_t pod_capacity = 0;
+  bool cordoned = false;
+  std::chrono::system_clock::time_point created;
 };
 
 // Follows this node's own object. Thread-safe.

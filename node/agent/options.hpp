@@ -5,7 +5,7 @@
 #include <string>
 
 #include "annotations/keys.hpp"
-#include "node/agent/gpus/gpus.hpp"
+#include "node/agent/supply/way.hpp"
 
 namespace cellshare::agent {
 
@@ -16,13 +16,18 @@ struct Options {
   std::string topology_annotation{keys::kTopology};  // empty: none is written
 
   HostPaths host;
+  SupplyOptions supply;
   std::filesystem::path kubelet_dir = "/var/lib/kubelet";
   std::filesystem::path job_mapping_dir;  // empty: none is kept
   std::filesystem::path limiter;          // the library; empty: pods are not limited
-  // Kubelet is told these two, so the agent must see them where the host does.
+  // Kubelet is told of it, so the agent must see it where the host does.
   std::filesystem::path state_dir = "/var/lib/cellshare";
-  std::filesystem::path driver_dir = "/home/kubernetes/bin/nvidia";
 
+  std::vector<std::uint64_t> fatal_xids = reset_xids();
+  bool guards_memory = true;
+  std::chrono::milliseconds memory_patience = std::chrono::seconds(30);
+  // By then an operator has labelled a new node, and its plugin's pod is there.
+  std::chrono::milliseconds new_node_for = std::chrono::minutes(10);
   std::chrono::milliseconds discover_interval = std::chrono::seconds(5);
   std::chrono::milliseconds sample_interval = std::chrono::seconds(5);
 };

@@ -8,7 +8,7 @@
 
 #include "annotations/keys.hpp"
 #include "base/error.hpp"
-#include "base/timestamp.hpp"
+#include "node/agent/events.hpp"
 
 namespace cellshare::agent {
 namespace {
@@ -59,18 +59,19 @@ Publisher::Publisher(kube::Api& api, std::string topology_key)
     : api_(api), topology_key_(std::move(topology_key)) {}
 
 void Publisher::publish(const std::shared_ptr<const NodeState>& node,
-                        const std::shared_ptr<const Hardware>& hardware,
+                        const std::shared_ptr<const Hardware>& hardware, const NodeNotes& notes,
                         const std::stop_token& stop) {
   if (!node || hardware->gpus.empty()) return;
-  if (node == settled_node_ && hardware == settled_hardware_) return;
+  if (node == settled_node_ && hardware == settled_hardware_ && notes == settled_notes_) return;
   if (!announced_) announced_ = inventory_on(*node);
-  annotate(*node, *hardware, stop);
+  annotate(*node, *hardware, notes, stop);
   announce_health(*node, *hardware, stop);
   settled_node_ = node;
   settled_hardware_ = hardware;
+  settled_notes_ = notes;
 }
 
-void Publisher::annotate(const NodeState& node, const Hardware& hardware,
+void Publisher::annotate(const NodeState& node, const Hardware& hardware, const NodeNotes& notes,
                          const std::stop_token& stop) {
   Json changes = Json::object();
   const auto want = [&](const std::string& key, const std::string& value) {
@@ -78,7 +79,7 @@ void Publisher::annotate(const NodeState& node, const Hardware& hardware,
     if (found != node.annotations.end() && found->second == value) return;
     changes[key] = value;
   };
-  want(std::string(keys::kGpus), write_inventory(hardware.devices()));
+  want(std::string(keys::kGpus), write_inventory(hardware.devices(), notes));
   if (!topology_key_.empty()) want(topology_key_, matrix_text(hardware.links));
   if (changes.empty()) return;
 
@@ -93,45 +94,21 @@ void Publisher::annotate(const NodeState& node, const Hardware& hardware,
 
 void Publisher::announce_health(const NodeState& node, const Hardware& hardware,
                                 const std::stop_token& stop) {
+  const auto announce = [&](bool healthy, const std::string& message) {
+    post_event(api_, node.name, {node.name, node.uid},
+               {healthy ? "GPURecovered" : "GPUFailed", message, !healthy}, stop);
+  };
   const std::vector<GpuDevice> before = std::exchange(*announced_, hardware.devices());
   for (const FoundGpu& gpu : hardware.gpus) {
     const GpuDevice* earlier = same_gpu(before, gpu.device);
     if (gpu.device.healthy == (earlier == nullptr || earlier->healthy)) continue;
     const std::string news =
         gpu.device.healthy ? " works again" : " has failed and takes no new pod: " + gpu.fault;
-    post_event(node, gpu.device.healthy, gpu_title(gpu.device) + news, stop);
+    announce(gpu.device.healthy, gpu_title(gpu.device) + news);
   }
   for (const GpuDevice& earlier : before) {
     if (!earlier.healthy || same_gpu(*announced_, earlier) != nullptr) continue;
-    post_event(node, false, gpu_title(earlier) + " is no longer found", stop);
-  }
-}
-
-// An event that cannot be posted is still in the log, and the annotation has the state.
-void Publisher::post_event(const NodeState& node, bool healthy, const std::string& message,
-                           const std::stop_token& stop) {
-  spdlog::log(healthy ? spdlog::level::info : spdlog::level::warn, "{}", message);
-  const std::string now = format_timestamp(std::chrono::system_clock::now());
-  const Json event{
-      {"metadata", {{"generateName", "cellshare-agent."}}},
-      {"type", healthy ? "Normal" : "Warning"},
-      {"reason", healthy ? "GPURecovered" : "GPUFailed"},
-      {"involvedObject",
-       {{"apiVersion", "v1"}, {"kind", "Node"}, {"name", node.name}, {"uid", node.uid}}},
-      {"source", {{"component", "cellshare-agent"}, {"host", node.name}}},
-      {"message", message},
-      {"count", 1},
-      {"firstTimestamp", now},
-      {"lastTimestamp", now}};
-  try {
-    const auto reply = api_.send({.method = "POST",
-                                  .target = "/api/v1/namespaces/default/events",
-                                  .content_type = "application/json",
-                                  .body = json_text(event)},
-                                 stop);
-    if (!reply.ok()) spdlog::warn("cannot post the event: {}", kube::describe_failure(reply));
-  } catch (const http::TransportError& error) {
-    spdlog::warn("cannot post the event: {}", error.what());
+    announce(false, gpu_title(earlier) + " is no longer found");
   }
 }
 

@@ -17,19 +17,20 @@ class Publisher {
 
   // Writes only what the node lacks, and nothing while there are no GPUs. Throws if that fails.
   void publish(const std::shared_ptr<const NodeState>& node,
-               const std::shared_ptr<const Hardware>& hardware, const std::stop_token& stop);
+               const std::shared_ptr<const Hardware>& hardware, const NodeNotes& notes,
+               const std::stop_token& stop);
 
  private:
-  void annotate(const NodeState& node, const Hardware& hardware, const std::stop_token& stop);
+  void annotate(const NodeState& node, const Hardware& hardware, const NodeNotes& notes,
+                const std::stop_token& stop);
   void announce_health(const NodeState& node, const Hardware& hardware,
                        const std::stop_token& stop);
-  void post_event(const NodeState& node, bool healthy, const std::string& message,
-                  const std::stop_token& stop);
 
   kube::Api& api_;
   const std::string topology_key_;
   std::shared_ptr<const NodeState> settled_node_;
   std::shared_ptr<const Hardware> settled_hardware_;
+  NodeNotes settled_notes_;
   std::optional<std::vector<GpuDevice>> announced_;
 };
 

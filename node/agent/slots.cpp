@@ -29,6 +29,10 @@ const std::string& leading_slot(const std::vector<std::string>& ids) {
   return *std::ranges::min_element(ids);
 }
 
+std::string folder_name(const std::string& id, std::size_t position) {
+  return fmt::format("{}-{}", id, position);
+}
+
 }  // namespace
 
 std::vector<std::string> slot_ids(std::int64_t pod_capacity) {
@@ -38,11 +42,13 @@ std::vector<std::string> slot_ids(std::int64_t pod_capacity) {
 }
 
 Slots::Slots(const Options& options, const KnownHardware& hardware, const NodePods& pods,
-             PodResources& pod_resources, std::optional<LimiterFiles>& limiter)
+             PodResources& pod_resources, const DriverSupply& supply,
+             std::optional<LimiterFiles>& limiter)
     : options_(options),
       hardware_(hardware),
       pods_(pods),
       pod_resources_(pod_resources),
+      supply_(supply),
       limiter_(limiter) {}
 
 // Kubelet keeps these paths for as long as the pod lives, through reboots and upgrades.
@@ -60,32 +66,25 @@ std::size_t Slots::folder_count(const std::string& id) const {
   return count;
 }
 
-// GKE installs the driver's libraries in a folder, and has no NVIDIA runtime to supply them.
-std::vector<HostPath> Slots::driver_mounts() const {
-  const auto& driver = options_.driver_dir;
-  std::error_code ignored;
-  if (driver.empty() || !std::filesystem::is_directory(driver / "lib64", ignored)) return {};
-  std::vector<HostPath> mounts{{driver, "/usr/local/nvidia"}};
-  if (const auto vulkan = driver / "vulkan/icd.d"; std::filesystem::is_directory(vulkan, ignored)) {
-    mounts.push_back({vulkan, "/etc/vulkan/icd.d"});
-  }
-  return mounts;
-}
-
 // Nothing of the slot's last pod may remain.
 void Slots::take(const std::vector<std::string>& ids) {
-  for (const std::string& id : ids) std::filesystem::remove_all(folder_of(id, 0));
+  for (const std::string& id : ids) {
+    for (std::size_t position = 0, count = folder_count(id); position < count; ++position)
+      supply_.withdraw(folder_name(id, position));
+    std::filesystem::remove_all(folder_of(id, 0));
+  }
 }
 
 ContainerExtras Slots::allocate(const std::vector<std::string>& ids) {
   const std::string& leader = leading_slot(ids);
-  const auto folder = folder_of(leader, folder_count(leader));
+  const std::size_t position = folder_count(leader);
+  const auto folder = folder_of(leader, position);
   std::filesystem::create_directories(folder / kDeviceFolder);
-  std::vector<HostPath> mounts = driver_mounts();
-  if (limiter_) std::ranges::move(limiter_->mounts(folder), std::back_inserter(mounts));
+  ContainerExtras extras = supply_.extras(folder_name(leader, position), folder / kDeviceFolder);
+  if (limiter_) std::ranges::move(limiter_->mounts(folder), std::back_inserter(extras.mounts));
   const std::lock_guard lock(mutex_);
   for (const std::string& id : ids) owners_.erase(id);
-  return {.devices = {{folder / kDeviceFolder, "/dev", true}}, .mounts = std::move(mounts)};
+  return extras;
 }
 
 // Kubelet does not say which of the slot's containers is about to start, so all are made ready.
@@ -98,20 +97,17 @@ void Slots::pre_start(const std::vector<std::string>& ids, const std::stop_token
   for (std::size_t position = 0; position < users.size(); ++position)
     std::filesystem::create_directories(folder_of(id, position));
   for (std::size_t position = 0; position < users.size(); ++position)
-    fill(folder_of(id, position), pod, users[position]);
+    fill(id, position, pod, users[position]);
   const std::lock_guard lock(mutex_);
   owners_[id] = {pod.uid, container};
 }
 
-void Slots::fill(const std::filesystem::path& folder, const NodePod& pod,
+void Slots::fill(const std::string& id, std::size_t position, const NodePod& pod,
                  const ContainerGrants& user) {
+  const auto folder = folder_of(id, position);
   const auto hardware = hardware_.current();
-  const DeviceFiles files = device_files_for(pod, user.gpus, *hardware);
-  // With no NVIDIA runtime to make it later, the container would run without CUDA.
-  if (std::ranges::count(files, "nvidiactl") > std::ranges::count(files, "nvidia-uvm") &&
-      !driver_mounts().empty())
-    reject("the node has no /dev/nvidia-uvm yet; its driver is still being installed");
-  copy_device_files(files, options_.host.dev, folder / kDeviceFolder);
+  supply_.fill(folder_name(id, position), folder / kDeviceFolder,
+               device_files_for(pod, user.gpus, *hardware), *hardware);
   if (limiter_) limiter_->fill(folder, pod, user, *hardware);
   spdlog::info("{} gives pod {}/{}{} the GPUs [{}]", folder.string(), pod.space, pod.name,
                user.name.empty() ? "" : ", container " + user.name + ",", device_list(user.gpus));

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "node/agent/driver_supply.hpp"
 #include "node/agent/known_hardware.hpp"
 #include "node/agent/kubelet/device_plugin.hpp"
 #include "node/agent/kubelet/pod_resources.hpp"
@@ -26,7 +27,8 @@ std::vector<std::string> slot_ids(std::int64_t pod_capacity);
 class Slots : public DeviceHandler {
  public:
   Slots(const Options& options, const KnownHardware& hardware, const NodePods& pods,
-        PodResources& pod_resources, std::optional<LimiterFiles>& limiter);
+        PodResources& pod_resources, const DriverSupply& supply,
+        std::optional<LimiterFiles>& limiter);
 
   void take(const std::vector<std::string>& ids) override;
   ContainerExtras allocate(const std::vector<std::string>& ids) override;
@@ -44,8 +46,8 @@ class Slots : public DeviceHandler {
 
   std::filesystem::path folder_of(const std::string& id, std::size_t position) const;
   std::size_t folder_count(const std::string& id) const;
-  void fill(const std::filesystem::path& folder, const NodePod& pod, const ContainerGrants& user);
-  std::vector<HostPath> driver_mounts() const;
+  void fill(const std::string& id, std::size_t position, const NodePod& pod,
+            const ContainerGrants& user);
   std::vector<DeviceHolder> holders_of(const std::string& id, const std::stop_token& stop);
   Holder holder_of(const std::string& id, const std::stop_token& stop);
 
@@ -53,6 +55,7 @@ class Slots : public DeviceHandler {
   const KnownHardware& hardware_;
   const NodePods& pods_;
   PodResources& pod_resources_;
+  const DriverSupply& supply_;
   std::optional<LimiterFiles>& limiter_;
   std::mutex mutex_;
   std::map<std::string, Owner> owners_;  // by slot, whom it was filled for since Allocate

@@ -45,9 +45,20 @@ struct MarkStarted {
   PodRef pod;
 };
 
-// Its gang is not whole.
-struct EvictMember {
+// Why a running pod cannot go on.
+enum class Trouble : std::uint8_t { kBrokenGang, kFailedGpu, kDriverUpgrade };
+
+// Within its disruption budget.
+struct Evict {
   PodRef pod;
+  Trouble trouble;
+};
+
+// Tell it, as it is not evicted for now.
+struct Warn {
+  PodRef pod;
+  Trouble trouble;
+  int gpu = 0;  // the index of one that has failed
 };
 
 // Record the reservations and evict the victims, or none if a budget protects any. Answer with
@@ -70,7 +81,7 @@ struct Unreserve {
 
 using Effect =
     std::variant<effect::Call, effect::Park, effect::Reread, effect::Bind, effect::MarkStarted,
-                 effect::EvictMember, effect::Preempt, effect::Unreserve>;
+                 effect::Evict, effect::Warn, effect::Preempt, effect::Unreserve>;
 using Effects = std::vector<Effect>;
 
 }  // namespace cellshare

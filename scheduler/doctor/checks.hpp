@@ -36,8 +36,12 @@ Verdicts certificate(Snapshot& snapshot);
 
 // node_checks.cpp
 Verdicts agents(Snapshot& snapshot, const Survey& survey);
+Verdicts driver(const Survey& survey);
 Verdicts annotations(const Survey& survey);
 Verdicts config(const Snapshot& snapshot, const Survey& survey);
 Verdicts prometheus(Snapshot& snapshot);
+
+// probe.cpp. On all of our nodes if `node` is empty.
+Verdicts probe(Snapshot& snapshot, const std::string& node);
 
 }  // namespace cellshare::checks

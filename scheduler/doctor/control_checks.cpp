@@ -134,6 +134,7 @@ Verdicts permissions(Snapshot& snapshot) {
                          {"list watch", "jobs.batch"},
                          {"list watch", "statefulsets.apps"},
                          {"create", "allocations.sharedgpu"},
+                         {"list watch", "resourceslices.resource.k8s.io"},
                          {"list watch", "persistentvolumes"},
                          {"list watch", "persistentvolumeclaims"},
                          {"list watch", "storageclasses.storage.k8s.io"},
@@ -145,7 +146,8 @@ Verdicts permissions(Snapshot& snapshot) {
          denied(snapshot.remote, chart->ns(), agents["spec"]["template"]["spec"],
                 {{"list watch patch", "nodes"},
                  {"get list watch", "pods"},
-                 {"create", "events", "default"}})) {
+                 {"list", "daemonsets.apps"},
+                 {"create", "events"}})) {
       missing.push_back(std::move(each));
     }
   }
@@ -206,6 +208,7 @@ Verdicts extender(Snapshot& snapshot) {
   std::string trouble;
   std::string advice = fix;
   for (const Document& pod : chart->parts(snapshot.remote, "/api/v1", "pods", "scheduler")) {
+    if (pod["metadata"]["deletionTimestamp"]) continue;
     if (was_refused(pod.root())) {
       trouble = " (" + condition_of(pod.root(), "PodScheduled")["message"].string() + ')';
       advice = "make room for its pod, or set the chart's scheduler.tolerations";
@@ -223,9 +226,9 @@ Verdicts extender(Snapshot& snapshot) {
   const auto wanted = chart->deployment()["spec"]["replicas"].integer().value_or(1);
   const std::string count =
       fmt::format("{} of {} ready{}", ready, counted(wanted, "replica"), trouble);
-  found.push_back(ready == 0       ? failed(count, advice)
-                  : ready < wanted ? warning(count, advice)
-                                   : ok(count));
+  found.push_back(ready == 0                           ? failed(count, advice)
+                  : ready < wanted || !trouble.empty() ? warning(count, advice)
+                                                       : ok(count));
   return found;
 }
 

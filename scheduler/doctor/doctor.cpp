@@ -44,7 +44,8 @@ checks::Verdicts check_installation(Snapshot& snapshot) {
 
 }  // namespace
 
-std::vector<Finding> examine(const InspectOptions& options) {
+std::vector<Finding> examine(const InspectOptions& options,
+                             const std::optional<std::string>& probe) {
   Examination exam;
   std::optional<Snapshot> opened;
   const auto connect = [&]() -> checks::Verdicts {
@@ -76,9 +77,11 @@ std::vector<Finding> examine(const InspectOptions& options) {
   exam.check("certificate", [&] { return checks::certificate(snapshot); });
   exam.check("policies", [&] { return checks::policies(snapshot); });
   exam.check("agents", [&] { return checks::agents(snapshot, survey); });
+  exam.check("driver", [&] { return checks::driver(survey); });
   exam.check("annotations", [&] { return checks::annotations(survey); });
   if (loaded) exam.check("config", [&] { return checks::config(snapshot, survey); });
   exam.check("prometheus", [&] { return checks::prometheus(snapshot); });
+  if (probe) exam.check("probe", [&] { return checks::probe(snapshot, *probe); });
   return exam.findings;
 }
 

@@ -17,8 +17,10 @@ struct Finding {
   std::string link;  // of the chain; set by examine
 };
 
-// Checks each link in turn, and goes on past a broken one wherever it can.
-std::vector<Finding> examine(const InspectOptions& options);
+// Checks each link in turn, and goes on past a broken one wherever it can. `probe` also starts a
+// pod on the node that it names, or if it is empty on each GPU node.
+std::vector<Finding> examine(const InspectOptions& options,
+                             const std::optional<std::string>& probe);
 
 void draw_findings(const std::vector<Finding>& findings, Screen& screen);
 // As JSON.

@@ -48,15 +48,26 @@ Verdicts agents(Snapshot& snapshot, const Survey& survey) {
   return found;
 }
 
+Verdicts driver(const Survey& survey) {
+  Verdicts found;
+  for (const auto& [way, nodes] : survey.by_driver_way)
+    found.push_back(ok(fmt::format("containers on {} get it {}", name_some(nodes), way)));
+  return found;
+}
+
 Verdicts annotations(const Survey& survey) {
   Verdicts found;
   add_failures(survey.node_problems,
                "correct the node, or remove an annotation so that the agent writes it afresh",
                found);
+  for (const auto& [owner, nodes] : survey.by_owner) {
+    found.push_back(warning(fmt::format("the GPUs of {} belong to {}", name_some(nodes), owner),
+                            "to share them, keep it off those nodes"));
+  }
   if (!survey.unmanaged.empty()) {
     found.push_back(
         warning("GPUs that cellshare does not manage are on " + name_some(survey.unmanaged),
-                "to share them, turn the vendor's device plugin off there, and let the agent run"));
+                "to share them, let the agent run there"));
   }
   if (!survey.unhealthy.empty())
     found.push_back(

@@ -14,11 +14,12 @@ namespace {
 
 bool seems_to_have_gpus(JsonView node) {
   const JsonView labels = node["metadata"]["labels"];
-  return has_vendor_gpus(node["status"]["allocatable"]) ||
+  return gpu_resources(node["status"]["allocatable"]).any() ||
          node["metadata"]["annotations"][keys::kGpus] ||
          labels["cloud.google.com/gke-accelerator"] || labels["nvidia.com/gpu.count"] ||
          labels["nvidia.com/gpu.present"].text() == "true" ||
-         labels["feature.node.kubernetes.io/amd-gpu"].text() == "true";
+         labels["feature.node.kubernetes.io/amd-gpu"] ||
+         labels["feature.node.kubernetes.io/amd-vgpu"];
 }
 
 void check_names(const Config& config, const Ledger& ledger, Survey& survey) {
@@ -60,11 +61,17 @@ Survey survey_nodes(Snapshot& snapshot) {
   const Config without_cells{.settings = config->settings};
   snapshot.read_nodes([&](JsonView node) {
     const auto [spec, problems] = examine_node(node, *config);
+    // Only the engine knows of DRA drivers.
+    const auto engine = snapshot.cluster.engine();
+    const std::string owner = engine->ledger().node(engine->ledger().find(spec.name)).spec()->owner;
+    if (!owner.empty()) return survey.by_owner[owner].push_back(spec.name);
     if (!spec.managed) {
       if (seems_to_have_gpus(node)) survey.unmanaged.push_back(spec.name);
       return;
     }
     ++survey.managed_nodes;
+    if (const std::string way = node_notes(node).driver_way; !way.empty())
+      survey.by_driver_way[way].push_back(spec.name);
     survey.gpus += static_cast<int>(spec.gpus.size());
     // What remains without the file is the node's own doing.
     const auto own = examine_node(node, without_cells).problems;
@@ -104,7 +111,7 @@ ConfigDraft draft_from_cluster(Remote& remote, std::vector<std::string> group_by
       return;
     }
     // Listing a node would claim its GPUs.
-    if (has_vendor_gpus(node["status"]["capacity"]) &&
+    if (!other_owner(node).empty() &&
         lower(node["metadata"]["labels"][keys::kSharedLabel].text()) != "true")
       return contested.push_back(drafted.name);
     labels.emplace_back();

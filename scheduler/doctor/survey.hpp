@@ -19,6 +19,9 @@ struct Survey {
   std::vector<std::string> unmanaged;      // nodes that seem to have GPUs, but are not ours
   std::vector<std::string> without_slots;  // nodes of ours where no agent offers any
   std::vector<std::string> unhealthy;
+  // Nodes, by who else hands out their GPUs, and by how their containers get the driver.
+  std::map<std::string, std::vector<std::string>> by_owner;
+  std::map<std::string, std::vector<std::string>> by_driver_way;
 };
 
 // Reads the snapshot's nodes.

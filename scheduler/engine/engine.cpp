@@ -6,6 +6,7 @@
 #include "scheduler/actions/allocate.hpp"
 #include "scheduler/actions/bind.hpp"
 #include "scheduler/actions/call.hpp"
+#include "scheduler/actions/evacuate.hpp"
 #include "scheduler/actions/expire.hpp"
 #include "scheduler/actions/gang_life.hpp"
 #include "scheduler/actions/preempt.hpp"
@@ -50,6 +51,7 @@ void Engine::handle(Event event, Time now) {
         if (ledger().node(id).spec() == each.node)
           state_.measure(id, each.samples, now, *each.settings);
       },
+      [&](event::SliceChanged& each) { state_.set_slice(each.key, each.node, each.driver); },
       [&](event::ClaimChanged& each) { state_.set_claim(each.key, each.access); },
       [&](event::GroupChanged& each) { state_.set_group(each.key, each.size); },
       [&](event::RequestRecalled& each) { mix_.recall(each.request); },
@@ -89,6 +91,7 @@ Effects Engine::tick(Time now) {
       launch(cycle, *gang);
       tend_gang(cycle, *gang);
     }
+    evacuate(cycle);
     review(cycle);
     // One at first, so that they come in order, and more while those asked don't take the room.
     cycle.asks_left = asks_per_tick_;

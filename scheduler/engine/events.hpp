@@ -52,6 +52,15 @@ struct ClaimChanged {
   bool operator==(const ClaimChanged&) const = default;
 };
 
+// A ResourceSlice, by name; no node if it is deleted or has no GPUs.
+struct SliceChanged {
+  std::string key;
+  std::string node;
+  std::string driver;
+
+  bool operator==(const SliceChanged&) const = default;
+};
+
 // The watch shows a pod without a node.
 struct PodPending {
   Pod pod;
@@ -125,9 +134,9 @@ struct TermBegan {};
 
 using Event =
     std::variant<event::Configured, event::NodeChanged, event::NodeRemoved, event::Measured,
-                 event::GroupChanged, event::ClaimChanged, event::PodPending, event::PodWithdrawn,
-                 event::PodBound, event::RequestRecalled, event::PodSucceeded, event::PodGone,
-                 event::PodStillUnbound, event::BindSucceeded, event::BindFailed,
+                 event::GroupChanged, event::ClaimChanged, event::SliceChanged, event::PodPending,
+                 event::PodWithdrawn, event::PodBound, event::RequestRecalled, event::PodSucceeded,
+                 event::PodGone, event::PodStillUnbound, event::BindSucceeded, event::BindFailed,
                  event::BindAbandoned, event::PreemptionEnded, event::TermEnded, event::TermBegan>;
 
 }  // namespace cellshare

@@ -6,6 +6,7 @@
 #include "scheduler/kubernetes/claim_reader.hpp"
 #include "scheduler/kubernetes/dialects/groups.hpp"
 #include "scheduler/kubernetes/pod_reader.hpp"
+#include "scheduler/kubernetes/slice_reader.hpp"
 #include "scheduler/server/sync/sync.hpp"
 #include "scheduler/server/sync/usage_feed.hpp"
 
@@ -60,7 +61,17 @@ void Snapshot::load_config() {
   cluster.set_config(std::make_shared<const Config>(std::move(reading.config)));
 }
 
+void Snapshot::read_slices() try {
+  for (const std::string& path : slice_paths()) {
+    if (!remote.get(path + "?limit=1")) continue;
+    return remote.list(path, "", [&](JsonView slice) { cluster.tell(read_slice(slice)); });
+  }
+} catch (const Forbidden& error) {
+  notes.push_back(fmt::format("DRA drivers' GPUs may be shown as cellshare's: {}", error.what()));
+}
+
 void Snapshot::read_nodes(const std::function<void(JsonView)>& also) {
+  read_slices();
   NodeSync sync(cluster);
   remote.list(NodeSync::kPath, "", [&](JsonView node) {
     sync.changed(node);

@@ -68,6 +68,7 @@ class Snapshot {
   std::vector<std::string> notes;  // what could not be read
 
  private:
+  void read_slices();
   void read_claims(const std::string& ns);
   std::set<std::string> groups_read_;
   std::set<std::string> claims_read_;  // namespaces

@@ -12,6 +12,21 @@
 namespace cellshare {
 namespace {
 
+bool labels_show_mig(JsonView labels) {
+  return labels["nvidia.com/gpu.product"].text().find("-MIG-") != std::string_view::npos ||
+         std::ranges::any_of(labels.members(), [](const auto& each) {
+           return each.first.starts_with("nvidia.com/mig-") && each.first.ends_with(".count") &&
+                  each.second.text() != "0";
+         });
+}
+
+// Until the node is uncordoned again, the GPU Operator's upgrade goes through these.
+bool awaits_driver_upgrade(JsonView labels) {
+  const std::string_view state = labels["nvidia.com/gpu-driver-upgrade-state"].text();
+  return state == "pod-deletion-required" || state == "drain-required" ||
+         state == "pod-restart-required";
+}
+
 // GPU Feature Discovery's labels; empty if the node has none.
 std::vector<GpuDevice> labelled_gpus(JsonView labels) {
   const JsonView stated = labels["nvidia.com/gpu.count"];
@@ -22,8 +37,8 @@ std::vector<GpuDevice> labelled_gpus(JsonView labels) {
            kMostGpusPerNode);
   }
   std::string_view model = labels["nvidia.com/gpu.product"].text();
-  if (model.find("-MIG-") != std::string_view::npos) {
-    reject("its labels describe MIG instances, which are not shared; turn MIG off to share them");
+  if (labels_show_mig(labels)) {
+    reject("its labels describe MIG instances, and not which GPUs are whole; run the agent there");
   }
   constexpr std::string_view kTimeSliced = "-SHARED";
   if (model.ends_with(kTimeSliced)) model.remove_suffix(kTimeSliced.size());
@@ -36,6 +51,10 @@ std::vector<GpuDevice> labelled_gpus(JsonView labels) {
     gpus.push_back({.index = index, .model = std::string(model), .memory_bytes = bytes});
   }
   return gpus;
+}
+
+std::string plugin_offering(std::string_view resource) {
+  return resource.empty() ? "" : fmt::format("the device plugin for {}", resource);
 }
 
 class NodeReader {
@@ -57,6 +76,7 @@ class NodeReader {
           {taint["key"].string(), taint["value"].string(), taint["effect"].string()});
     read_cells();
     spec_.managed = is_ours();
+    spec_.driver_upgrading = spec_.cordoned && awaits_driver_upgrade(labels_);
     if (!spec_.managed) return {std::move(spec_), std::move(problems_)};
 
     for (const JsonView entry : node_["status"]["addresses"].items()) {
@@ -65,7 +85,7 @@ class NodeReader {
     try {
       describe(devices());
     } catch (const InputError& error) {
-      spec_.inventory_broken = true;
+      spec_.inventory_broken = !spec_.mig_unknown;
       warn(NodeFault::kInventory, fmt::format("it takes no GPU pod: {}", error.what()));
     }
     if (!spec_.gpus.empty()) link();
@@ -92,19 +112,24 @@ class NodeReader {
   }
 
   bool is_ours() {
-    const bool vendor_offers = has_vendor_gpus(node_["status"]["allocatable"]);
     const bool claimed = !cells_.empty() || lower(labels_[keys::kSharedLabel].text()) == "true";
-    if (claimed && vendor_offers) {
+    const GpuResources offered = gpu_resources(node_["status"]["allocatable"]);
+    if (claimed && !offered.vendor.empty()) {
       warn(NodeFault::kContested, "the vendor's device plugin also offers its GPUs",
            "turn that plugin off on this node");
     }
-    // While that plugin restarts, kubelet shows its GPUs in the capacity alone.
-    return claimed || (annotations_[keys::kGpus] && !vendor_offers &&
-                       !has_vendor_gpus(node_["status"]["capacity"]));
+    spec_.owner = claimed ? plugin_offering(offered.other) : other_owner(node_);
+    return spec_.owner.empty() && (claimed || annotations_[keys::kGpus]);
   }
 
   std::vector<GpuDevice> devices() {
+    spec_.mig_unknown = !annotations_[keys::kGpus] && labels_show_mig(labels_);
     auto gpus = reported_gpus(node_);
+    const std::string_view instances = gpu_resources(node_["status"]["allocatable"]).mig;
+    if (spec_.mig_unknown || (!instances.empty() && std::ranges::none_of(gpus, &GpuDevice::mig))) {
+      spec_.mig_unknown = true;
+      reject("it has MIG instances, and nothing says which GPUs are whole; run the agent there");
+    }
     if (!gpus.empty() || annotations_[keys::kGpus]) return gpus;
     for (int index = 0; index < std::ssize(cells_); ++index) gpus.push_back({.index = index});
     if (gpus.empty()) {
@@ -136,9 +161,23 @@ class NodeReader {
                "correct the file");
         }
       }
+      if (is_excluded(device)) {
+        spec_.excluded.push_back(std::move(device));
+        continue;
+      }
       const int priority = config_.priority_of(device.model);
       spec_.gpus.push_back({std::move(device), std::move(cell_id), priority});
     }
+  }
+
+  // Labels have dashes where a model's name has spaces.
+  bool is_excluded(const GpuDevice& gpu) const {
+    const auto dashed = [](std::string_view name) { return replaced(name, " ", "-"); };
+    return std::ranges::any_of(config_.settings.excluded_gpus, [&](const std::string& pattern) {
+      return !pattern.empty() && (matches_pattern(gpu.uuid, pattern) ||
+                                  matches_pattern(dashed(gpu.model), dashed(pattern)) ||
+                                  model_key(gpu.model) == model_key(pattern));
+    });
   }
 
   // By GPU index; nothing if the node has no usable matrix.
@@ -194,6 +233,27 @@ std::vector<GpuDevice> reported_gpus(JsonView node) {
   } catch (const InputError& error) {
     reject("{}: {}", keys::kGpus, error.what());
   }
+}
+
+NodeNotes node_notes(JsonView node) try {
+  const JsonView inventory = node["metadata"]["annotations"][keys::kGpus];
+  return inventory ? read_node_notes(inventory.text()) : NodeNotes{};
+} catch (const InputError&) {  // reading its GPUs says what is wrong
+  return {};
+}
+
+std::string other_owner(JsonView node) {
+  // While a plugin restarts, kubelet shows its GPUs in the capacity alone.
+  bool has_instances = false;
+  for (const char* list : {"allocatable", "capacity"}) {
+    const GpuResources offered = gpu_resources(node["status"][list]);
+    if (offered.unplaced())
+      return plugin_offering(offered.other.empty() ? offered.vendor : offered.other);
+    has_instances = has_instances || !offered.mig.empty();
+  }
+  // A plugin that offers only MIG instances has left the other GPUs to us.
+  const std::string rival = has_instances ? "" : node_notes(node).rival;
+  return rival.empty() ? "" : "the GPU plugin of " + rival;
 }
 
 NodeReading examine_node(JsonView node, const Config& config) {

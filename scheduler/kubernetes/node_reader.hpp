@@ -28,6 +28,11 @@ NodeReading examine_node(JsonView node, const Config& config);
 // Joins a Node object with the cell file. What is wrong with either goes into the warnings.
 NodeSpec read_node(JsonView node, const Config& config);
 
+// Who else offers the node's GPUs, or is about to; empty for nobody. DRA drivers are heard of
+// apart.
+std::string other_owner(JsonView node);
+NodeNotes node_notes(JsonView node);
+
 // By its annotation or else its labels, whoever owns them. Throws InputError.
 std::vector<GpuDevice> reported_gpus(JsonView node);
 

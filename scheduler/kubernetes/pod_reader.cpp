@@ -122,11 +122,11 @@ Pod read_pod(JsonView pod) {
     sharedgpu::reject_unknown_keys(keys);
     Request request = read_gpu_request(pod, keys);
     request.host = pod_resources(pod["spec"]);
-    request.vendor_gpus = asks_vendor_for_gpus(pod["spec"]);
-    if (request.vendor_gpus && request.wants_gpus()) {
-      reject(
-          "the pod has both {} and a vendor's GPU resource; remove nvidia.com/gpu or amd.com/gpu",
-          keys::kRequest);
+    const GpuResources foreign = pod_gpu_resources(pod["spec"]);
+    request.vendor_gpus = foreign.unplaced();
+    if (foreign.any() && request.wants_gpus()) {
+      reject("the pod has both {} and another plugin's GPU resource; remove {}", keys::kRequest,
+             std::max({foreign.vendor, foreign.mig, foreign.other}));
     }
     read.gang = read_gang(keys, pod);
     read.request = std::move(request);
@@ -170,12 +170,13 @@ BoundPod read_bound_pod(JsonView pod) {
     bound.problem = error.what();
   }
   Booking& booking = bound.event.booking;
-  booking = {.vendor_gpus = asks_vendor_for_gpus(pod["spec"]),
+  booking = {.vendor_gpus = pod_gpu_resources(pod["spec"]).unplaced(),
              .unreadable = !bound.problem.empty(),
              .ours = !group_state.empty() || !allocation.gpus.empty(),
              .gang_starting = group_state == "starting",
              .preempted = disruption["reason"].text() == "PreemptionByScheduler" &&
                           disruption["status"].text() == "True",
+             .controlled = !controller_of(pod).empty(),
              .priority = priority_of(pod),
              .host = pod_resources(pod["spec"]),
              .ns = metadata["namespace"].string(),

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/quantity.hpp"
+#include "base/text.hpp"
 
 namespace cellshare {
 namespace {
@@ -21,6 +22,35 @@ Resources sum(Resources a, const Resources& b) {
   return a;
 }
 
+// As in gpu-mem, gpu.hami, vgpu-number, gpumem or vcuda-core, but not a network card that is named
+// for the GPU beside it.
+bool names_gpus(std::string_view name) {
+  const auto words = tokens(name, "-._");
+  const auto has = [&](std::initializer_list<std::string_view> stems) {
+    return std::ranges::any_of(words, [&](std::string_view word) {
+      return std::ranges::any_of(stems, [&](auto stem) { return word.starts_with(stem); });
+    });
+  };
+  return has({"gpu", "vgpu", "qgpu", "sharedgpu", "vcuda"}) &&
+         !has({"rdma", "sriov", "nic", "net", "roce", "ib", "gpudirect", "licen"});
+}
+
+void add_gpu_resources(JsonView list, GpuResources& found) {
+  for (const auto& [name, quantity] : list.members()) {
+    const auto slash = name.find('/');
+    if (slash == name.npos || name.starts_with("sharedgpu/") || amount(quantity, 1) == 0) continue;
+    // AMD's partitions have names such as cpx_nps4.
+    if (name == "nvidia.com/gpu" || name == "nvidia.com/gpu.shared" || name == "amd.com/gpu" ||
+        (name.starts_with("amd.com/") && name.find("x_nps") != name.npos)) {
+      found.vendor = name;
+    } else if (name.starts_with("nvidia.com/mig-")) {
+      found.mig = name;
+    } else if (names_gpus(name.substr(slash + 1))) {
+      found.other = name;
+    }
+  }
+}
+
 }  // namespace
 
 Resources read_resources(JsonView list) {
@@ -31,16 +61,10 @@ Resources read_resources(JsonView list) {
   return read;
 }
 
-bool has_vendor_gpus(JsonView list) {
-  // Whole and time-sliced GPUs, MIG instances, and AMD's partitions such as cpx_nps4.
-  const auto is_gpu = [](std::string_view name) {
-    return name == "nvidia.com/gpu" || name == "nvidia.com/gpu.shared" ||
-           name.starts_with("nvidia.com/mig-") || name == "amd.com/gpu" ||
-           (name.starts_with("amd.com/") && name.find("x_nps") != name.npos);
-  };
-  return std::ranges::any_of(list.members(), [&](const auto& each) {
-    return is_gpu(each.first) && amount(each.second, 1) > 0;
-  });
+GpuResources gpu_resources(JsonView list) {
+  GpuResources found;
+  add_gpu_resources(list, found);
+  return found;
 }
 
 Resources pod_resources(JsonView spec) {
@@ -61,12 +85,13 @@ Resources pod_resources(JsonView spec) {
   return sum(std::move(running), read_resources(spec["overhead"]));
 }
 
-bool asks_vendor_for_gpus(JsonView spec) {
-  const auto asks = [](JsonView container) {
-    return has_vendor_gpus(container["resources"]["limits"]);
-  };
-  return std::ranges::any_of(spec["containers"].items(), asks) ||
-         std::ranges::any_of(spec["initContainers"].items(), asks);
+GpuResources pod_gpu_resources(JsonView spec) {
+  GpuResources found;
+  for (const char* kind : {"initContainers", "containers"}) {
+    for (const JsonView container : spec[kind].items())
+      add_gpu_resources(container["resources"]["limits"], found);
+  }
+  return found;
 }
 
 }  // namespace cellshare

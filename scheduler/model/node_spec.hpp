@@ -32,7 +32,9 @@ struct NodeSpec {
   std::string name;
   bool managed = false;  // its GPUs are ours to share
   bool inventory_broken = false;
+  bool mig_unknown = false;  // some of its GPUs are split, and nothing says which
   bool cordoned = false;
+  bool driver_upgrading = false;  // which waits for the GPUs to be free
   Resources allocatable;
   Labels labels;
   std::vector<Taint> taints;
@@ -41,6 +43,8 @@ struct NodeSpec {
   std::vector<EnclosingCell> cells;  // outermost first
   std::vector<std::string> addresses;
   std::vector<std::string> warnings;
+  std::string owner;                // who else can hand out its GPUs, if it is not managed for that
+  std::vector<GpuDevice> excluded;  // by the settings, and not among `gpus`
 
   // Whether a position means the same GPU in both.
   bool same_gpus(const NodeSpec& other) const {

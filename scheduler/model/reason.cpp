@@ -10,6 +10,8 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, kCauses> kWo
     {"unknown_node", "node(s) were not yet known to cellshare"},
     {"not_managed", "node(s) had no GPUs that cellshare manages"},
     {"broken_inventory", "node(s) had an unreadable sharedgpu/gpus annotation"},
+    {"other_owner", "node(s) had GPUs that another device plugin or a DRA driver hands out"},
+    {"mig_unknown", "node(s) had GPUs split by MIG, and no agent to say which"},
     {"no_such_model", "node(s) had no GPU of the model in sharedgpu/gpu_model"},
     {"too_few_gpus", "node(s) had fewer suitable GPUs than sharedgpu/gpu_request or gpu_count"},
     {"memory_unknown", "node(s) had GPUs of unknown memory size, so cannot book sharedgpu/gpu_mem"},

@@ -13,6 +13,8 @@ enum class Cause : std::uint8_t {
   kUnknownNode,
   kNotManaged,
   kBrokenInventory,
+  kOtherOwner,
+  kMigUnknown,
   kNoSuchModel,
   kTooFewGpus,
   // From here to kReserved, in the order that a GPU is tested for them.

@@ -11,6 +11,14 @@ const Demand* bounded_demand(const Request& request) {
   return demand.count == 1 || demand.share == kWholeGpu ? &demand : nullptr;
 }
 
+// The fullest GPU has least of it. Stated memory bounds how many such pods binpack can put there.
+bool lives_on_idle_time(const Request& request, Policy usual) {
+  const auto has_memory = [](const Demand& each) { return each.memory_bytes > 0; };
+  return request.total_share() == 0 &&
+         (request.policy.value_or(usual) != Policy::kBinpack || !request.wants_gpus() ||
+          !std::ranges::all_of(request.demands, has_memory));
+}
+
 std::vector<int> positions_in(const GpuMask& gpus, const Node& node) {
   std::vector<int> positions;
   for (int position = 0; position < std::ssize(node.gpus()); ++position) {
@@ -26,8 +34,7 @@ Placer::Placer(const Ledger& ledger, const Pod& pod, const Scoring& scoring)
       request_(pod.request),
       fit_(ledger, pod),
       packing_(request_.policy.value_or(scoring.policy), scoring.forecast, request_),
-      // A pod with no share lives on idle time, of which the fullest GPU has least.
-      seeks_quiet_(request_.guaranteed() || request_.total_share() == 0),
+      seeks_quiet_(request_.guaranteed() || lives_on_idle_time(request_, scoring.policy)),
       bounded_(bounded_demand(request_)) {}
 
 // Without the node's own part of the packing term.

@@ -27,8 +27,10 @@ std::vector<std::string> describe_misses(std::span<const Explanation::Miss> miss
   std::vector<std::string> rows;
   std::map<Cause, std::pair<std::size_t, int>> folded;  // its row, and how many more
   for (const auto& miss : misses) {
-    if (!all && (rows.size() >= kListed || miss.obstacles.front().cause == Cause::kNotManaged)) {
-      const auto [fold, first] = folded.try_emplace(miss.obstacles.front().cause, rows.size(), 0);
+    const Cause cause = miss.obstacles.front().cause;
+    if (!all &&
+        (rows.size() >= kListed || cause == Cause::kNotManaged || cause == Cause::kOtherOwner)) {
+      const auto [fold, first] = folded.try_emplace(cause, rows.size(), 0);
       fold->second.second += static_cast<int>(!first);
       if (!first) continue;
     }

@@ -185,10 +185,13 @@ Overview take_overview(SharedEngine& shared, const OverviewQuery& query, Feed fe
     const auto engine = shared.lock();
     if (id >= engine->ledger().nodes().size()) break;
     const Node& node = engine->ledger().node(id);
+    if (node.spec() && !node.spec()->owner.empty())
+      overview.other_owners[node.spec()->owner].push_back(node.spec()->name);
     if (!node.spec() || !node.spec()->managed) continue;
     count_node(node, overview.totals);
     if (filter.finds(node)) matching.push_back(node.spec());
   }
+  for (auto& [owner, names] : overview.other_owners) std::ranges::sort(names);
   overview.matching_nodes = matching.size();
   std::ranges::sort(matching, in_cell_order);
   for (const auto& spec : slice_of(matching, query.nodes)) {

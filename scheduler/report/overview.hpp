@@ -1,6 +1,7 @@
 #pragma once
 
 #include <limits>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -76,6 +77,7 @@ struct Overview {
   std::size_t matching_waiting = 0;
   std::vector<NodeView> nodes;  // by cell, then by name
   std::vector<WaitingView> waiting;
+  std::map<std::string, std::vector<std::string>> other_owners;  // their nodes
 };
 
 // Takes the engine for one node or one waiting pod at a time, so that placement hardly waits.

@@ -101,7 +101,8 @@ std::string write_overview(const Overview& overview) {
          {"pods", totals.pods},
          {"waiting", totals.waiting},
          {"liveUse", kFeeds.at(static_cast<int>(overview.feed))}}},
-       {"matches", {{"nodes", overview.matching_nodes}, {"waiting", overview.matching_waiting}}}});
+       {"matches", {{"nodes", overview.matching_nodes}, {"waiting", overview.matching_waiting}}},
+       {"otherOwners", overview.other_owners}});
   append_list(json, "nodes", overview.nodes, node_json);
   append_list(json, "waiting", overview.waiting, waiting_json);
   return json;

@@ -104,6 +104,9 @@ class StatusTree {
         Ink::kRed);
     for (const std::string& warning : node.spec->warnings)
       screen_.add(indent, Ink::kFaint).line("! " + warning, Ink::kYellow);
+    for (const GpuDevice& gpu : node.spec->excluded)
+      screen_.line(fmt::format("{}GPU {} ({}) is in excludeGpus", indent, gpu.index, gpu.model),
+                   Ink::kFaint);
     for (std::size_t position = 0; position < node.gpus.size(); ++position) {
       const GpuDevice& device = node.spec->gpus[position].device;
       const std::string inner = branch(indent, position + 1 == node.gpus.size());
@@ -137,6 +140,8 @@ void draw_overview(const Overview& overview, Screen& screen) {
                             counted(totals.gpus, "GPU"), format_milli(totals.booked_share),
                             counted(totals.pods, "pod")));
   }
+  for (const auto& [owner, nodes] : overview.other_owners)
+    screen.line(fmt::format("The GPUs of {} belong to {}.", name_some(nodes), owner), Ink::kFaint);
   if (overview.waiting.empty()) return;
   screen.line();
   screen.line(fmt::format("{} waiting, in order:", counted(std::ssize(overview.waiting), "pod")),

@@ -97,7 +97,8 @@ Metrics::Metrics() : impl_(std::make_unique<Impl>()) {
   // From zero, so that rate() sees the first of each.
   for (const char* outcome : {"bound", "failed"}) impl_->binds.Add({{"outcome", outcome}});
   for (const char* result : {"loaded", "rejected"}) impl_->reloads.Add({{"result", result}});
-  for (const char* reason : {"preempted", "gang"}) impl_->evictions.Add({{"reason", reason}});
+  for (const char* reason : {"preempted", "gang", "failed_gpu", "driver_upgrade"})
+    impl_->evictions.Add({{"reason", reason}});
   for (int kind = 0; kind < kFilterCauses; ++kind) {
     impl_->refusals.Add({{"reason", std::string(cause_name(static_cast<Cause>(kind)))}});
   }

@@ -5,6 +5,7 @@
 #include "platform/http/exposition.hpp"
 #include "scheduler/kubernetes/claim_reader.hpp"
 #include "scheduler/kubernetes/dialects/groups.hpp"
+#include "scheduler/kubernetes/slice_reader.hpp"
 #include "scheduler/server/page/page.hpp"
 
 namespace cellshare {
@@ -70,15 +71,28 @@ Service::Service(const ServeOptions& options)
                        with_probes(verbs_.routes()));
   spdlog::info("listening on {} for kube-scheduler, and on {} for status", verb_server_->address(),
                status_server_->address());
-  for (const GroupType& type : group_types()) {
-    groups_.emplace_back(cluster_, api_, fmt::format("{}/{}", type.api_root(), type.resource),
-                         fmt::format("gangs that take their size from a {} wait", type.kind),
-                         std::bind_front(&GroupType::read, &type));
-  }
-  claims_.emplace(cluster_, api_, "/api/v1/persistentvolumeclaims",
-                  "a gang may preempt although its members cannot share their volume", read_claim);
+  watch_facts();
   leadership_.start([this] { pod_informer_.relist(); });
   housekeeper_ = std::jthread([this](const std::stop_token& stop) { keep_house(stop); });
+}
+
+void Service::watch_facts() {
+  for (const GroupType& type : group_types()) {
+    groups_.emplace_back(cluster_, api_,
+                         FactSync<event::GroupChanged>::Source{
+                             {fmt::format("{}/{}", type.api_root(), type.resource)},
+                             fmt::format("gangs that take their size from a {} wait", type.kind),
+                             std::bind_front(&GroupType::read, &type)});
+  }
+  claims_.emplace(cluster_, api_,
+                  FactSync<event::ClaimChanged>::Source{
+                      {"/api/v1/persistentvolumeclaims"},
+                      "a gang may preempt although its members cannot share their volume",
+                      read_claim});
+  slices_.emplace(cluster_, api_,
+                  FactSync<event::SliceChanged>::Source{slice_paths(),
+                                                        "a DRA driver's GPUs may be taken for ours",
+                                                        read_slice, &cluster_.slices_listed});
 }
 
 Service::~Service() {

@@ -44,6 +44,7 @@ class Service {
   std::map<std::string, http::Route> with_probes(std::map<std::string, http::Route> routes);
   http::Response render_metrics();
   bool queue_is_long();
+  void watch_facts();
   void reload_config();
   void keep_house(const std::stop_token& stop);
 
@@ -65,6 +66,7 @@ class Service {
   PodSync pod_sync_;
   std::list<FactSync<event::GroupChanged>> groups_;
   std::optional<FactSync<event::ClaimChanged>> claims_;
+  std::optional<FactSync<event::SliceChanged>> slices_;
   std::optional<UsageFeed> usage_;
   kube::Informer node_informer_;
   kube::Informer pod_informer_;

@@ -216,7 +216,8 @@ void Driver::carry_out(const Effects& effects) {
       [&](const effect::MarkStarted& each) {
         edit(each.pod, [](SimPod& pod) { pod.group_state = "started"; });
       },
-      [&](const effect::EvictMember& each) {
+      [&](const effect::Warn& /*each*/) {},
+      [&](const effect::Evict& each) {
         write([this, uid = each.pod.uid] {
           if (SimPod* pod = api_.pod(uid); pod != nullptr && pod->runs() && !pod->guarded)
             evict(*pod, {});

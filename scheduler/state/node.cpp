@@ -119,6 +119,8 @@ void Node::recount() {
   }
   closed_ = !spec_                    ? Cause::kUnknownNode
             : spec_->inventory_broken ? Cause::kBrokenInventory
+            : spec_->mig_unknown      ? Cause::kMigUnknown
+            : !spec_->owner.empty()   ? Cause::kOtherOwner
             : gpus_.empty()           ? Cause::kNotManaged
                                       : blocked;
 

@@ -22,10 +22,26 @@ bool lacks_verdict(const PendingPod& pod) {
 }  // namespace
 
 void State::set_node(NodeSpec spec) {
+  spec = dra_owners_.apply(std::move(spec));
+  const auto has_failed = [](const GpuSpec& gpu) { return !gpu.device.healthy; };
+  if (spec.driver_upgrading || std::ranges::any_of(spec.gpus, has_failed)) {
+    troubled_nodes.try_emplace(spec.name);
+  } else {
+    troubled_nodes.erase(spec.name);
+  }
   if (ledger_.set_node(std::move(spec))) note_change();
 }
 
+void State::set_slice(const std::string& name, const std::string& node, const std::string& driver) {
+  for (const std::string& each : dra_owners_.set_slice(name, node, driver)) {
+    if (const auto& spec = ledger_.node(ledger_.find(each)).spec())
+      set_node(dra_owners_.take_original(each).value_or(*spec));
+  }
+}
+
 void State::remove_node(std::string_view name) {
+  dra_owners_.take_original(std::string(name));
+  troubled_nodes.erase(std::string(name));
   ledger_.remove_node(name);
   note_change();
 }
@@ -306,9 +322,10 @@ std::vector<Job*> State::queue() const {
 }
 
 bool State::empty() const {
-  return ledger_.empty() && pending_.empty() && jobs_.empty() && succeeded_.empty() &&
-         groups_.empty() && queue_.empty() && gangs_.empty() && keeping_.empty() &&
-         unsettled_.empty() && quota_turns.empty() && queue_length_ == 0;
+  return ledger_.empty() && dra_owners_.empty() && troubled_nodes.empty() && pending_.empty() &&
+         jobs_.empty() && succeeded_.empty() && groups_.empty() && queue_.empty() &&
+         gangs_.empty() && keeping_.empty() && unsettled_.empty() && quota_turns.empty() &&
+         queue_length_ == 0;
 }
 
 }  // namespace cellshare

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "scheduler/state/dra_owners.hpp"
 #include "scheduler/state/job.hpp"
 #include "scheduler/state/trial.hpp"
 
@@ -30,6 +31,8 @@ class State {
 
   void set_node(NodeSpec spec);
   void remove_node(std::string_view name);
+  // As in DraOwners.
+  void set_slice(const std::string& name, const std::string& node, const std::string& driver);
   void set_quotas(const Quotas& quotas);
   void measure(NodeId id, std::span<const GpuSample> samples, Time now,
                const UsageSettings& settings);
@@ -83,6 +86,13 @@ class State {
   // By namespace: the turn of the job that its quota is being kept for.
   std::map<std::string, Turn, std::less<>> quota_turns;
 
+  // The nodes with a failed GPU or a driver upgrade, and by UID each pod there that this bears on.
+  struct Affected {
+    Time since;
+    Time next_write;
+  };
+  std::map<std::string, std::map<std::string, Affected>, std::less<>> troubled_nodes;
+
   // Whether nothing is left of any pod or node.
   bool empty() const;
 
@@ -102,6 +112,7 @@ class State {
 
   Order order_;
   Ledger ledger_;
+  DraOwners dra_owners_;
   StringMap<PendingPod> pending_;
   StringMap<Job> jobs_;
   StringMap<Succeeded> succeeded_;

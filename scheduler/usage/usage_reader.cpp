@@ -93,7 +93,8 @@ std::string name_unmeasured(const NodeSpecs& nodes, const UsageReport& report) {
   for (std::size_t node = 0; node < nodes.size(); ++node) {
     std::vector<int> indices;
     for (std::size_t gpu = 0; gpu < nodes[node]->gpus.size(); ++gpu) {
-      if (report.samples[node][gpu].utilization) continue;
+      // A GPU that is split has no such figure.
+      if (report.samples[node][gpu].utilization || nodes[node]->gpus[gpu].device.mig) continue;
       indices.push_back(nodes[node]->gpus[gpu].device.index);
     }
     if (indices.empty()) continue;

@@ -64,6 +64,26 @@ def test_the_limiter_is_off_by_default(defaults):
     assert "limiter" not in str(container(one(defaults, "DaemonSet", "cellshare-agent"), "agent"))
 
 
+def test_the_agents_settings_become_its_flags(defaults):
+    def flags(objects):
+        return set(container(one(objects, "DaemonSet", "cellshare-agent"), "agent")["args"])
+
+    changed = render(values={"agent": {
+        "driverFrom": "files", "fatalXids": [48, 79], "memoryGuard": False}})
+    assert flags(changed) - flags(defaults) == {
+        "--driver-from=files", "--fatal-xids=48,79", "--no-memory-guard"}
+    assert "--fatal-xids=none" in flags(render(values={"agent": {"fatalXids": []}}))
+    assert "delete" in str(one(defaults, "ClusterRole", "cellshare-agent"))
+    assert "delete" not in str(one(changed, "ClusterRole", "cellshare-agent"))
+
+
+def test_amds_preset_takes_virtual_functions_too():
+    spec = one(render(preset("amd")), "DaemonSet", "cellshare-agent")["spec"]["template"]["spec"]
+    terms = spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
+    assert [term["matchExpressions"][0]["key"] for term in terms["nodeSelectorTerms"]] == [
+        "feature.node.kubernetes.io/amd-gpu", "feature.node.kubernetes.io/amd-vgpu"]
+
+
 def test_the_cell_file_arrives_unchanged():
     file = programs.ROOT / "config/mixed-rack.yaml"
     data = one(render(f"--set-file=config={file}"), "ConfigMap", "cellshare-config")["data"]
@@ -71,7 +91,8 @@ def test_the_cell_file_arrives_unchanged():
 
 
 @pytest.mark.parametrize("cluster, tag", [
-    ("v1.33.5-gke.1080000", "v1.33.5"), ("v1.31.4+k3s1", "v1.31.4"), ("1.30.0", "v1.30.0")])
+    ("v1.33.5-gke.1080000", "v1.33.5"), ("v1.31.4+k3s1", "v1.31.4"), ("1.30.0", "v1.30.0"),
+    ("1.34", "v1.34.0")])
 def test_kube_scheduler_has_the_clusters_version(cluster, tag):
     deployment = one(render(f"--kube-version={cluster}"), "Deployment", "cellshare")
     assert container(deployment, "kube-scheduler")["image"] == (

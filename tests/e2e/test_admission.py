@@ -70,8 +70,9 @@ def bound_pod(cluster):
 def test_one_label_is_enough(cluster):
     placed = bound_pod(cluster)
     assert environment(placed.pod["spec"]["containers"][0], placed.annotations) == {
-        "NVIDIA_VISIBLE_DEVICES": gpu_uuid("a", 0), "CELLSHARE_GPU_SHARE": "0.3",
-        "CELLSHARE_GPU_LIMIT": "1", "CELLSHARE_GPU_MEMORY": str(3 * GIB), "OWN": "kept"}
+        "NVIDIA_VISIBLE_DEVICES": gpu_uuid("a", 0), "CELLSHARE_GPUS": gpu_uuid("a", 0),
+        "CELLSHARE_GPU_SHARE": "0.3", "CELLSHARE_GPU_LIMIT": "1",
+        "CELLSHARE_GPU_MEMORY": str(3 * GIB), "OWN": "kept"}
     assert having(placed.pod, has_slot) == ["main"]
     assert placed.annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] == "false"
 

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from harness import loopback, programs
-from harness.admission import disable_admission, dry_run, enable_admission
+from harness.admission import dry_run
 from harness.api import PODS, ApiError
 from harness.objects import GIB, gpu_uuid, node, pod
 from tests.e2e.commands import as_json, command
@@ -19,14 +19,6 @@ SLOTS = {"sharedgpu/slot": "50"}
 ONE_AND_THREE = [[-1, 10, 10, 10], [10, -1, 10, 200], [10, 10, -1, 10], [10, 200, 10, -1]]
 ONE_A_NODE = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [
     {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "serve"}}}]}}
-
-
-@pytest.fixture(scope="module")
-def admission_flags(control_plane):
-    control_plane.cellshare.flags = []
-    enable_admission(control_plane)
-    yield control_plane.cellshare.flags
-    disable_admission(control_plane)
 
 
 @pytest.fixture
@@ -83,6 +75,7 @@ def test_two_servers_share_halves_of_the_best_linked_pair(cluster, pods):
         assert placed.record["version"] == 1  # which an older agent can read
         assert environments(placed)["main"] == {
             "NVIDIA_VISIBLE_DEVICES": f"{gpu_uuid('a', 1)},{gpu_uuid('a', 3)}",
+            "CELLSHARE_GPUS": f"{gpu_uuid('a', 1)},{gpu_uuid('a', 3)}",
             "CELLSHARE_GPU_SHARE": "0.5", "CELLSHARE_GPU_LIMIT": "1",
             "CELLSHARE_GPU_MEMORY": str(8 * GIB)}
     assert cluster.place(workload("whole", {"gpu_request": "1"})).gpus in ([0], [2])
@@ -105,8 +98,9 @@ def test_each_container_gets_its_own_gpus_and_keeps_them_through_a_restart(clust
     def given(name, share, limit, memory):
         uuids = ",".join(gpu_uuid("a", index) for index in own[name])
         assert placed.annotations[f"sharedgpu/gpu_uuid.{name}"] == uuids
-        return {"NVIDIA_VISIBLE_DEVICES": uuids, "CELLSHARE_GPU_SHARE": share,
-                "CELLSHARE_GPU_LIMIT": limit, "CELLSHARE_GPU_MEMORY": str(memory * GIB)}
+        return {"NVIDIA_VISIBLE_DEVICES": uuids, "CELLSHARE_GPUS": uuids,
+                "CELLSHARE_GPU_SHARE": share, "CELLSHARE_GPU_LIMIT": limit,
+                "CELLSHARE_GPU_MEMORY": str(memory * GIB)}
 
     seen = environments(placed)
     assert [seen[name] for name in ("warm", "cache", "llm")] == [

@@ -72,7 +72,7 @@ def test_a_waiting_pod_gets_a_node_that_joins_later(cluster):
 
 def test_a_node_with_the_vendors_plugin_is_not_ours_by_annotation_alone(cluster):
     cluster.add_nodes(node("a", 2, resources=VENDOR))
-    cluster.refuse(pod("p", "0.5"), NOT_MANAGED)
+    cluster.refuse(pod("p", "0.5"), "another device plugin")
 
 
 def test_a_node_stays_the_vendors_while_its_plugin_restarts(cluster):
@@ -80,7 +80,7 @@ def test_a_node_stays_the_vendors_while_its_plugin_restarts(cluster):
     status = restarting["status"]
     status["allocatable"] = {**status["capacity"], "nvidia.com/gpu": "0"}
     cluster.add_nodes(restarting)
-    cluster.refuse(pod("p", "0.5"), NOT_MANAGED)
+    cluster.refuse(pod("p", "0.5"), "another device plugin")
     cluster.api.patch("/api/v1/nodes/a/status", {"status": {"capacity": {"nvidia.com/gpu": "0"}}})
     assert cluster.placed("p").node == "a"
 

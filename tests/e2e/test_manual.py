@@ -11,7 +11,6 @@ import yaml
 from jsonschema import Draft7Validator
 
 from harness import programs
-from harness.admission import disable_admission, enable_admission
 from harness.api import PODS
 from harness.exporter import Reading, series
 from harness.objects import GIB, node
@@ -28,14 +27,6 @@ AFTER_QUICK_START = {"README.md", "docs/inspect.md"}
 def examples(wanted):
     return [pytest.param(each, id=f"{page}-{number}") for page in PAGES
             for number, each in enumerate(documents(page)) if wanted(each)]
-
-
-@pytest.fixture(scope="module")
-def admission_flags(control_plane):
-    control_plane.cellshare.flags = []
-    enable_admission(control_plane)
-    yield control_plane.cellshare.flags
-    disable_admission(control_plane)
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import sysconfig
 
 from tests.node.gpu_node import MAJOR, nvml_folder
 from tests.node.machines import AmdMachine, NvidiaMachine
+from tests.node.toolkit import VERSION
 
 LIBRARIES = f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}"
 
@@ -24,6 +25,13 @@ class Driver:
         self.put(f"{libraries}/libnvidia-ml.so.1",
                  (nvml_folder() / "libnvidia-ml.so.1").read_bytes())
         return machine
+
+    def install_cuda(self, libraries=LIBRARIES):
+        """Returns the library's path."""
+        library = f"{libraries}/libcuda.so.{VERSION}"
+        self.put(library, (nvml_folder().with_name("visible-cuda") / "libcuda.so.1").read_bytes())
+        self._new(f"{libraries}/libcuda.so.1").symlink_to(f"libcuda.so.{VERSION}")
+        return library
 
     def install_amd(self, gpus):
         """Before the agent starts, since its /sys does not follow later mounts."""

@@ -5,6 +5,7 @@ from harness.api import NODES
 from harness.full_cluster import NODE
 from harness.release import PATIENCE, status_of
 from harness.wait import until
+from tests.e2e.commands import as_json
 from tests.e2e.rules import ensure
 from tests.node.gpu_node import SLOT, container
 
@@ -62,6 +63,12 @@ def devices(cluster, name):
     found = printed(cluster, name, "device")
     assert "denied" not in found.values(), found
     return sorted(found)
+
+
+def doctor_on(cluster, link, *flags):
+    """Its findings for one link, each as its status and detail."""
+    checks = as_json(cluster, "doctor", *flags, status=None)["checks"]
+    return [f"{each['status']} {each['detail']}" for each in checks if each["link"] == link]
 
 
 def drop_permission(release, role, resource):

@@ -19,7 +19,7 @@ from harness.proxy import Answer, Proxy
 from harness.release import PATIENCE, status_of
 from harness.wait import until
 from tests.e2e.commands import as_json, command
-from tests.install.support import (RBAC, change_node, drop_permission, gpu_pod, running,
+from tests.install.support import (RBAC, change_node, doctor_on, drop_permission, gpu_pod, running,
                                    wait_gpus)
 
 SPACE = "/api/v1/namespaces/cellshare"
@@ -68,7 +68,7 @@ def test_a_sound_installation_passes_and_its_config_is_found(installed):
     cluster = installed.cluster
     checks = expect(installed)
     assert [link for link, each in checks.items() if each["status"] != "ok"] == ["prometheus"]
-    assert len(checks) == 12
+    assert len(checks) == 13
     assert as_json(cluster, "status")["nodes"][0]["gpus"][1]["cellId"] == "gpu/2"
     assert "valid: 1 node, 2 GPUs" in command(cluster, "config", "validate", "--cluster").stdout
 
@@ -85,6 +85,20 @@ def test_without_the_chart_or_a_cluster(release, tmp_path):
     gone = release.cluster.apiserver.write_kubeconfig(
         tmp_path / "gone", cluster={"server": f"https://{loopback.HOST}:{loopback.free_port()}"})
     expect(release, kubeconfig=gone, cluster="cannot reach")
+
+
+def test_the_probe_says_why_a_pod_has_no_driver(installed):
+    cluster = installed.cluster
+    expect(installed, "--probe", "gpu", probe="libcuda.so.1: cannot open shared object file")
+    expect(installed, "--probe", "absent", probe="no node named")
+    cluster.place(gpu_pod("all", "2"))
+    assert expect(installed, "--probe")["probe"]["status"] == "skipped"
+
+
+def test_an_upgrade_that_is_stuck(installed):
+    change(installed, {"image": {"tag": "absent"}})
+    until("a warning", lambda: any(each.startswith("warning") and "ImagePull" in each
+                                   for each in doctor_on(installed.cluster, "extender")), PATIENCE)
 
 
 def test_permissions(installed):
@@ -204,7 +218,7 @@ def test_nodes_and_the_cell_file(installed):
             (node("n", annotations={"sharedgpu/gpus": "{"}, resources=slots), "sharedgpu/gpus"),
             (node("n", 2, links="[[1]]", resources=slots), "its link scores are ignored"),
             (node("n", 1, unhealthy=[0], resources=slots), "failed GPUs: n GPU 0"),
-            (node("n", resources={"nvidia.com/gpu": "1"}), "turn the vendor's device plugin off")):
+            (node("n", resources={"nvidia.com/gpu": "1"}), "the device plugin for nvidia.com/gpu")):
         cluster.api.create(NODES, body)
         expect(installed, annotations=words)
         cluster.api.delete(f"{NODES}/n")

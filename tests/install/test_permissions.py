@@ -5,11 +5,12 @@ import pytest
 from harness.api import NODES, Api, ApiError
 from harness.full_cluster import NODE
 from harness.helm import render
-from harness.objects import node
+from harness.objects import GIB, node
 from harness.wait import until
 from tests.e2e.rules import rank
 from tests.install.support import (BRISK, define_kind, drop_permission, gpu_pod, running,
                                    wait_gpus)
+from tests.node.machines import process
 
 # The admission policy asks the authorizer about it, which leaves no trace in the log.
 UNSEEN = {("cellshare", "sharedgpu", "allocations", "create")}
@@ -45,14 +46,22 @@ def test_every_permission_is_used_and_none_is_missing(release, driver):
     define_kind(cluster, "scheduling.volcano.sh", "v1beta1", "PodGroup")
     define_kind(cluster, "leaderworkerset.x-k8s.io", "v1", "LeaderWorkerSet")
     machine = driver.install_nvidia(1)
-    release.install(values={"agent": BRISK})
+    release.install(values={"agent": {"extraArgs": [
+        *BRISK["extraArgs"], "--memory-guard-after=1s", "--new-node-for=24h"]}})
     wait_gpus(release)
     preempt(release)
     running(cluster, "urgent")
-    machine.gpus[0]["lost"] = True
+    cluster.delete_pod("urgent")
+    cluster.submit(gpu_pod("modest", "0.5"))
+    cluster.submit(gpu_pod("greedy", "0.5"))
+    running(cluster, "modest")
+    pid = cluster.node.driver_pid(running(cluster, "greedy"))
+    machine.gpus[0]["processes"] = [process(pid, memory=12 * GIB)]
     machine.save()
 
-    needed = granted() - UNSEEN
+    served = {each["name"] for each in cluster.api.get("/apis")["groups"]} | {""}
+    needed = {each for each in granted() - UNSEEN
+              if each[1] != "resource.k8s.io" or each[1] in served}  # by default, only from 1.34
     until("each permission to be used", lambda: needed <= asked(release, "allow"),
           detail=lambda: (needed - asked(release, "allow"), asked(release, "forbid")))
     assert not asked(release, "forbid")
@@ -96,5 +105,10 @@ def test_an_agent_may_only_describe_its_own_node(release):
     for change in ({"spec": {"unschedulable": True}}, {"metadata": {"labels": {"a": "b"}}},
                    {"metadata": {"annotations": {"a": "b"}}}):
         assert "only the annotations" in refusal(NODE, change)
+    cluster.submit(gpu_pod("plain", None, spec={"nodeName": NODE}))
+    cluster.submit(gpu_pod("waiting"))
+    for name in ("plain", "waiting"):
+        with pytest.raises(ApiError, match="only the GPU pods of the node"):
+            agent.call("DELETE", f"/api/v1/namespaces/default/pods/{name}")
     with pytest.raises(ApiError, match="forbidden"):
         agent.get("/api/v1/namespaces/cellshare/secrets/cellshare-certificate")

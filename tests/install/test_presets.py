@@ -1,5 +1,7 @@
 """Each preset, on a node whose labels and driver are where that platform puts them."""
 
+import json
+
 import pytest
 
 from harness.api import NODES
@@ -8,7 +10,8 @@ from harness.helm import preset
 from harness.image import write_image
 from harness.wait import until
 from tests.install.driver import LIBRARIES
-from tests.install.support import NVIDIA_FILES, change_node, devices, gpu_pod, wait_gpus
+from tests.install.support import (NVIDIA_FILES, change_node, devices, doctor_on, gpu_pod, printed,
+                                   wait_gpus)
 
 TAINT = {"key": "nvidia.com/gpu", "value": "present", "effect": "NoSchedule"}
 OPERATOR = "/run/nvidia/driver"
@@ -40,10 +43,13 @@ def install_and_label(release, labels, *flags, taints=()):
     change_node(release.cluster, labels, taints)
 
 
-@pytest.fixture
-def runtime_class(release):
-    release.cluster.api.create("/apis/node.k8s.io/v1/runtimeclasses",
-                               {"metadata": {"name": "nvidia"}, "handler": "nvidia"})
+def assert_probe_passes(release, way):
+    [how] = doctor_on(release.cluster, "driver")
+    assert way in how
+    [probed] = doctor_on(release.cluster, "probe", "--probe")
+    assert probed.startswith("ok gpu: a pod loads the driver, and sees only its Tesla T4 (GPU-")
+    assert not [each for each in release.cluster.api.items("/api/v1/pods")
+                if each["metadata"]["name"].startswith("cellshare-probe")]
 
 
 def test_gke(release, driver, tmp_path):
@@ -51,25 +57,43 @@ def test_gke(release, driver, tmp_path):
                 INSTALLER)
     release.cluster.node.runtime.load(tmp_path / "installer.tar")
     driver.install_nvidia(1, "/home/kubernetes/bin/nvidia/lib64")
+    driver.install_cuda("/home/kubernetes/bin/nvidia/lib64")
     install_and_label(release, {"cloud.google.com/gke-accelerator": "nvidia-tesla-t4"},
                       preset("gke"), "--set=gke.driverInstaller.enabled=true", taints=[TAINT])
     assert "runtimeClassName" not in take_over(release)["spec"]
     assert devices(release.cluster, "p") == NVIDIA_FILES
     assert "ran" in release.cluster.kubectl("exec", "p", "--", "cat", "/usr/local/nvidia/installer")
+    assert_probe_passes(release, "as mounts from /home/kubernetes/bin/nvidia/lib64")
 
 
-def test_gpu_operator(release, driver, runtime_class):
+@pytest.mark.parametrize("flags", [[preset("gpu-operator")], []], ids=["preset", "defaults"])
+def test_gpu_operator(release, driver, flags):
+    """With CDI on, and as in its NRI mode with no RuntimeClass."""
     driver.install_nvidia(1, f"{OPERATOR}{LIBRARIES}", f"{OPERATOR}/dev")
-    install_and_label(release, {"nvidia.com/gpu.present": "true"}, preset("gpu-operator"))
-    assert take_over(release)["spec"]["runtimeClassName"] == "nvidia"
+    cuda = driver.install_cuda(f"{OPERATOR}{LIBRARIES}")
+    driver.put("/run/cdi/management.nvidia.com-gpu.yaml", json.dumps({
+        "cdiVersion": "0.5.0", "kind": "management.nvidia.com/gpu",
+        "devices": [{"name": "all", "containerEdits": {"env": ["ALL=1"]}}],
+        "containerEdits": {"mounts": [{"hostPath": cuda, "options": ["ro", "bind"],
+                                       "containerPath": f"{LIBRARIES}/libcuda.so.1"}]}}))
+    change_node(release.cluster, {"nvidia.com/gpu.present": "true"})
+    release.install(*flags)
+    assert "runtimeClassName" not in take_over(release)["spec"]
     assert devices(release.cluster, "p") == NVIDIA_FILES
+    assert printed(release.cluster, "p", "env")["NVIDIA_VISIBLE_DEVICES"] == "void"
+    assert_probe_passes(release, "the toolkit's /var/run/cdi/management.nvidia.com-gpu.yaml")
 
 
-def test_k3s(release, driver, runtime_class):
-    driver.install_nvidia(1, "/usr/lib64")
+def test_k3s(release, driver):
+    driver.install_nvidia(2, "/usr/lib64")
+    driver.install_cuda("/usr/lib64")
     release.install(preset("k3s"))
-    assert take_over(release)["spec"]["runtimeClassName"] == "nvidia"
-    assert devices(release.cluster, "p") == NVIDIA_FILES
+    wait_gpus(release)
+    assert_probe_passes(release, "as mounts from /usr/lib64")
+
+    release.cluster.submit(gpu_pod("plain", None))
+    assert printed(release.cluster, "plain", "env")["NVIDIA_VISIBLE_DEVICES"] == "void"
+    assert devices(release.cluster, "plain") == []
 
 
 def test_amd(release, driver):

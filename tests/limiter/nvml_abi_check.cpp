@@ -95,6 +95,15 @@ SAME_FIELD(agent::ProcessSample, memory, memUtil);
 SAME_FIELD(agent::ProcessSample, encoder, encUtil);
 SAME_FIELD(agent::ProcessSample, decoder, decUtil);
 
+SAME_STRUCT(agent::FieldValue, nvmlFieldValue_t);
+SAME_FIELD(agent::FieldValue, field, fieldId);
+SAME_FIELD(agent::FieldValue, scope, scopeId);
+SAME_FIELD(agent::FieldValue, timestamp, timestamp);
+SAME_FIELD(agent::FieldValue, latency, latencyUsec);
+SAME_FIELD(agent::FieldValue, type, valueType);
+SAME_FIELD(agent::FieldValue, status, nvmlReturn);
+SAME_FIELD(agent::FieldValue, value, value.ullVal);
+
 SAME_STRUCT(agent::Event, nvmlEventData_t);
 SAME_FIELD(agent::Event, device, device);
 SAME_FIELD(agent::Event, type, eventType);
@@ -116,6 +125,8 @@ SAME_VALUE(agent::kLinkToSwitch, NVML_NVLINK_DEVICE_TYPE_SWITCH);
 SAME_VALUE(agent::kCriticalXidEvent, nvmlEventTypeXidCriticalError);
 SAME_VALUE(agent::kUnknownBytes, NVML_VALUE_NOT_AVAILABLE);
 SAME_VALUE(agent::kMemoryV2, nvmlMemory_v2);
+SAME_VALUE(agent::kRecoveryActionField, NVML_FI_DEV_GET_GPU_RECOVERY_ACTION);
+static_assert(NVML_GPU_RECOVERY_ACTION_NONE == 0);
 SAME_VALUE(limiter::kNvmlSuccess, NVML_SUCCESS);
 SAME_VALUE(limiter::kNvmlFunctionNotFound, NVML_ERROR_FUNCTION_NOT_FOUND);
 

@@ -68,7 +68,8 @@ class GpuNode:
         self.agent = Agent(folder / "agent", NAME, cluster.kubeconfig, kubelet.runtime.kubelet_dir)
         self.agent.flags = [
             "--discover-interval=100ms", "--sample-interval=100ms", f"--nvml-dir={nvml_folder()}",
-            f"--sys-dir={folder}/sys", f"--dev-dir={folder}/dev", f"--driver-dir={folder}/driver"]
+            f"--sys-dir={folder}/sys", f"--dev-dir={folder}/dev", f"--driver-dir={folder}/driver",
+            f"--host-root={folder}/host"]
 
     def install_nvidia(self, gpus, **options):
         self._install(NvidiaMachine(self.folder / "machine.json", NAME, gpus, **options))

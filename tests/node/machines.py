@@ -9,6 +9,8 @@ from harness.objects import GIB, gpu_uuid
 
 Description = dict[str, Any]
 
+RESERVED = 256 << 20  # of each NVIDIA GPU's memory, by its driver
+
 
 def process(pid: int, utilization: int = 0, memory: int = 0, kind: str = "compute") -> Description:
     """By host PID, in percent and bytes. The kind is compute, graphics or compute+graphics."""
@@ -20,6 +22,7 @@ class NvidiaMachine:
 
     lost     True once it has fallen off the bus
     xids     the Xid errors so far; each is delivered once
+    recoveryAction  what the driver says that it needs, 0 for nothing; left out by older drivers
     mig      its instances' UUIDs, None for an empty slot; the key turns MIG on
     nvlinks  each link's far end: a GPU's index, "switch", or None if the link is down
     pcie     its level to each GPU: PIX, PXB, PHB, NODE (the default) or SYS
@@ -31,6 +34,7 @@ class NvidiaMachine:
                  memory: int = 16 * GIB, switch_links: int = 0) -> None:
         self.path = path
         self.loaded = True
+        self.driver = "550.54.15"
         # Minor numbers run backwards, to catch code that takes the index for one.
         self.gpus: list[Description] = [
             {"uuid": gpu_uuid(node, index), "model": model, "memoryBytes": memory,
@@ -52,7 +56,8 @@ class NvidiaMachine:
 
     def save(self) -> None:
         draft = self.path.with_suffix(".draft")
-        draft.write_text(json.dumps({"loaded": self.loaded, "gpus": self.gpus}))
+        draft.write_text(json.dumps(
+            {"loaded": self.loaded, "driver": self.driver, "gpus": self.gpus}))
         draft.replace(self.path)
 
 

@@ -5,6 +5,7 @@ import json
 from harness.objects import GIB
 from harness.wait import until
 from tests.node.gpu_node import GPUS, NAME, TOPOLOGY, gpu_pod
+from tests.node.machines import RESERVED
 
 
 def wait_health(node, *healthy):
@@ -21,7 +22,7 @@ def test_annotations_are_written_only_when_the_node_lacks_them(node):
     node.start()
     assert [(gpu["index"], gpu["uuid"], gpu["model"], gpu["memoryBytes"])
             for gpu in node.inventory()] == [
-        (index, gpu["uuid"], "Tesla T4", 16 * GIB) for index, gpu in enumerate(machine.gpus)]
+        (index, gpu["uuid"], "Tesla T4", 16 * GIB - RESERVED) for index, gpu in enumerate(machine.gpus)]
     written = node.annotations()
     assert json.loads(written[TOPOLOGY]) == [[-1, 200, 20], [200, -1, 20], [20, 20, -1]]
     assert node.slots() == 4 * 110

@@ -106,8 +106,10 @@ def observe_values(file, chart=CHART):
 
 
 def known_to(expected, found):
-    """`found` without the keys that later releases have added."""
+    """`found` without the keys, flags and mounts that later releases have added."""
     if isinstance(expected, dict) and isinstance(found, dict):
+        found = found | {key: [each for each in found[key] if each in expected[key]]
+                         for key in ("args", "volumeMounts") if expected.get(key) and key in found}
         return {key: known_to(expected[key], found[key]) for key in expected if key in found}
     if isinstance(expected, list) and isinstance(found, list) and len(expected) == len(found):
         return list(map(known_to, expected, found))

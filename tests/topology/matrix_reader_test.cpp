@@ -119,6 +119,12 @@ TEST_CASE("NUMA nodes count only if every GPU has exactly one") {
   CHECK(read_matrix(replaced(kNvidiaTable, "\t1\t", "\tN/A\t")).numa_nodes.empty());
 }
 
+TEST_CASE("a GB200's list of NUMA nodes begins with its socket") {
+  const std::string table =
+      replaced(replaced(kNvidiaTable, "\t1\t", "\t1,19-25,27-33\t"), "\t0\t", "\t0,3-9,11-17\t");
+  CHECK(read_matrix(table).numa_nodes == std::vector{0, 0, 1});
+}
+
 TEST_CASE("rocm-smi's PCIE scores by NUMA node") {
   CHECK(as_json(R"(
 ==== Weight between two GPUs ====

@@ -20,7 +20,7 @@ prometheus:
 # What the webhook adds to each GPU pod.
 gpuPods:
   tolerations: [nvidia.com/gpu:NoSchedule, amd.com/gpu:NoSchedule]  # KEY[=VALUE][:EFFECT]
-  runtimeClass: ""  # nvidia, where that is not the nodes' default runtime
+  runtimeClass: ""  # nvidia, without the agent, where that is not the nodes' default runtime
 
 scheduler:
   replicas: 1
@@ -41,7 +41,7 @@ kubeScheduler:
 
 webhook:
   port: 8443  # on the pod; the API server must be able to reach it
-  hideGpus: false  # from pods that ask for none
+  hideGpus: true  # from pods that ask for none
   certificate:
     # helm: made at installation, and kept. cert-manager: issued and renewed by it.
     # secret: you make the Secret cellshare-certificate, and give its authority as caBundle.
@@ -52,14 +52,18 @@ webhook:
 agent:
   # Without it, containers get their GPUs through NVIDIA_VISIBLE_DEVICES alone.
   enabled: true
-  nodeLabel: ""  # run only on nodes that have this label, whatever its value
+  nodeLabel: ""  # run only on nodes that have this label, or one of a list, whatever its value
   nodeSelector: {}
   tolerations: [{operator: Exists}]
   kubeletDir: /var/lib/kubelet  # kubelet's --root-dir
   devicePluginDir: /var/lib/kubelet/device-plugins  # which that flag does not move
   stateDir: /var/lib/cellshare
-  driverRoot: /  # the root file system that NVIDIA's driver is installed in
+  # NVIDIA's driver is found on the host, in the GPU Operator's container or in GKE's folder.
+  driverRoot: /  # the root file system of a driver that is anywhere else
   driverDir: ""  # a folder with the driver's lib64, which GPU containers get at /usr/local/nvidia
+  driverFrom: auto  # where containers get it from: spec, variable or files
+  fatalXids: null  # the Xid errors that fail a GPU, such as [48, 79]; default: those that need a reset
+  memoryGuard: true  # evicts a pod that takes GPU memory which a neighbour has booked
   jobMappingDir: ""  # a host folder to keep for dcgm-exporter's --hpc-job-mapping-dir
   topologyAnnotation: sharedgpu/topology  # "" keeps a matrix of your own
   extraArgs: []

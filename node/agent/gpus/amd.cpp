@@ -47,10 +47,16 @@ struct AmdGpu {
   bool has_card = false;
 };
 
+// Only server boards carry their name, and their virtual functions do not.
 std::string amd_model(const std::filesystem::path& folder, const KfdProperties& properties) {
-  std::string name = kernel_text(folder / "product_name");
-  // Only server boards carry their name.
-  return name.empty() ? fmt::format("AMD GPU {:04x}", properties["device_id"]) : name;
+  static const std::map<std::uint64_t, std::string_view> virtual_functions{
+      {0x7410, "MI210"},  {0x74b5, "MI300X"}, {0x74b6, "MI308X"}, {0x74b9, "MI325X"},
+      {0x74bd, "MI300X"}, {0x75b0, "MI350X"}, {0x75b3, "MI355X"}};
+  if (std::string name = kernel_text(folder / "product_name"); !name.empty()) return name;
+  const std::uint64_t id = properties["device_id"];
+  const auto known = virtual_functions.find(id);
+  return known == virtual_functions.end() ? fmt::format("AMD GPU {:04x}", id)
+                                          : fmt::format("AMD Instinct {} VF", known->second);
 }
 
 std::set<std::uint64_t> read_xgmi_peers(const std::filesystem::path& node) {
@@ -87,7 +93,8 @@ class AmdDriver : public Driver {
     }
     if (gpus_.empty()) reject("{} lists no GPU", (kfd_ / "topology/nodes").string());
 
-    Hardware hardware{.driver = "amdgpu", .links = LinkMatrix(static_cast<int>(gpus_.size()))};
+    Hardware hardware{
+        .driver = "amdgpu", .links = LinkMatrix(static_cast<int>(gpus_.size())), .dev = paths_.dev};
     for (int a = 0; a < hardware.links.size(); ++a) {
       FoundGpu& gpu = hardware.gpus.emplace_back(gpus_[a].found);
       std::error_code ignored;
@@ -132,6 +139,8 @@ class AmdDriver : public Driver {
         gpus_.push_back(std::move(*gpu));
       }
     }
+    // As AMD's tools and exporters number them.
+    std::ranges::stable_sort(gpus_, {}, &AmdGpu::address);
     // The partitions of one board may repeat its id, which then identifies none of them.
     for (AmdGpu& gpu : gpus_) {
       std::string& uuid = gpu.found.device.uuid;

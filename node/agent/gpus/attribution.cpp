@@ -4,6 +4,7 @@
 #include <set>
 
 #include "annotations/keys.hpp"
+#include "base/quantity.hpp"
 #include "node/agent/gpus/cgroup.hpp"
 #include "node/agent/gpus/kernel_files.hpp"
 
@@ -150,6 +151,25 @@ std::map<ContainerName, ContainerUse> attribute_use(const FoundGpu& gpu, const G
     }
   }
   return uses;
+}
+
+std::optional<std::map<std::string, std::int64_t>> memory_by_pod(
+    const GpuUse& use, const std::filesystem::path& proc) {
+  constexpr std::int64_t kRounding = 64 * kMiB;
+  if (!use.memory_by_process) return std::nullopt;
+  std::map<std::string, std::int64_t> bytes;
+  std::int64_t sum = 0;
+  for (const ProcessUse& process : use.processes) {
+    if (process.memory_bytes.value_or(0) == 0) continue;
+    const std::string cgroups = kernel_text(proc / std::to_string(process.pid) / "cgroup");
+    // The PIDs may be of another namespace, and then none of them means what it seems to.
+    if (cgroups.empty()) return std::nullopt;
+    if (const auto owner = cgroup_owner(cgroups)) bytes[owner->pod_uid] += *process.memory_bytes;
+    sum += *process.memory_bytes;
+  }
+  // Memory that processes share can be counted for each of them.
+  if (use.memory_bytes && sum > *use.memory_bytes + kRounding) return std::nullopt;
+  return bytes;
 }
 
 }  // namespace cellshare::agent

@@ -36,4 +36,8 @@ std::map<ContainerName, ContainerUse> attribute_use(const FoundGpu& gpu, const G
                                                     const std::vector<DeviceHolder>& holders,
                                                     const std::filesystem::path& proc);
 
+// By pod UID. Nothing if the driver's figures are incomplete or do not add up.
+std::optional<std::map<std::string, std::int64_t>> memory_by_pod(const GpuUse& use,
+                                                                 const std::filesystem::path& proc);
+
 }  // namespace cellshare::agent

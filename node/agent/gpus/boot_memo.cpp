@@ -20,9 +20,7 @@ void BootMemo::keep(const std::string& text) {
   if (std::exchange(text_, text) == text || file_.empty()) return;
   try {
     std::filesystem::create_directories(file_.parent_path());
-    const std::filesystem::path draft = file_.string() + ".new";
-    write_file(draft, boot_ + text);
-    std::filesystem::rename(draft, file_);
+    replace_file(file_, boot_ + text);
   } catch (const std::runtime_error& error) {
     spdlog::warn("a restart will forget which GPUs have failed: {}", error.what());
   }

@@ -43,10 +43,12 @@ std::string describe_gpu(const FoundGpu& gpu) {
 
 }  // namespace
 
-std::string describe(const Hardware& hardware) {
+std::string describe(const Hardware& hardware, const NodeNotes& notes) {
   if (hardware.gpus.empty()) return "No GPUs found.\n";
   std::string text =
-      fmt::format("Driver: {}\n\n", hardware.driver.empty() ? "none" : hardware.driver);
+      fmt::format("Driver: {}\n", hardware.driver.empty() ? "none" : hardware.driver);
+  if (!notes.driver_way.empty()) text += fmt::format("Containers get it {}\n", notes.driver_way);
+  text += '\n';
   for (const FoundGpu& gpu : hardware.gpus) text += describe_gpu(gpu);
   if (hardware.links.size() < 2) return text;
   text += "\nLink scores:\n";
@@ -56,13 +58,10 @@ std::string describe(const Hardware& hardware) {
   return text;
 }
 
-std::string describe_as_json(const Hardware& hardware) {
+std::string describe_as_json(const Hardware& hardware, const NodeNotes& notes) {
   using Json = nlohmann::ordered_json;
-  std::vector<GpuDevice> devices;
-  devices.reserve(hardware.gpus.size());
-  for (const FoundGpu& gpu : hardware.gpus) devices.push_back(gpu.device);
   // The node annotation with more fields, so that it can be used as one.
-  Json document = Json::parse(write_inventory(devices));
+  Json document = Json::parse(write_inventory(hardware.devices(), notes));
   for (std::size_t index = 0; const FoundGpu& gpu : hardware.gpus) {
     Json& entry = document["gpus"][index++];
     entry["deviceFiles"] = device_paths_of(gpu);
@@ -71,6 +70,25 @@ std::string describe_as_json(const Hardware& hardware) {
   document["driver"] = hardware.driver;
   document["matrix"] = score_rows(hardware.links);
   return document.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+std::string describe_use(const Hardware& hardware, const std::vector<GpuUse>& uses) {
+  using Json = nlohmann::ordered_json;
+  const auto with_figures = [](Json entry, const auto& use) {
+    if (use.utilization) entry["utilization"] = *use.utilization;
+    if (use.memory_bytes) entry["memoryBytes"] = *use.memory_bytes;
+    return entry;
+  };
+  Json gpus = Json::array();
+  for (const GpuDevice& gpu : hardware.devices()) {
+    const GpuUse& use = uses.at(gpu.index);
+    Json entry = with_figures({{"index", gpu.index}, {"uuid", gpu.uuid}}, use);
+    entry["processes"] = Json::array();
+    for (const ProcessUse& process : use.processes)
+      entry["processes"].push_back(with_figures({{"pid", process.pid}}, process));
+    gpus.push_back(std::move(entry));
+  }
+  return Json{{"gpus", gpus}}.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace cellshare::agent

@@ -14,9 +14,10 @@ class Driver {
   // The GPUs as they are now, at least one. Throws the reason if there is none.
   virtual Hardware discover() = 0;
   virtual GpuUse measure(const FoundGpu& gpu) = 0;
+  virtual void release() {}
 };
 
-std::unique_ptr<Driver> nvidia_driver(HostPaths paths);
+std::unique_ptr<Driver> nvidia_driver(HostPaths paths, std::vector<std::uint64_t> fatal_xids);
 std::unique_ptr<Driver> amd_driver(HostPaths paths);
 
 }  // namespace cellshare::agent

@@ -67,6 +67,8 @@ Hardware updated(Hardware known, const Hardware& found, const std::string& fault
   }
   known.links = std::move(links);
   known.driver = found.driver;
+  if (!found.gpus.empty())
+    std::tie(known.dev, known.libraries) = std::tie(found.dev, found.libraries);
   for (int index = 0; FoundGpu & gpu : known.gpus) {
     gpu.device.index = index++;
     gpu.device.healthy = gpu.fault.empty();
@@ -76,13 +78,14 @@ Hardware updated(Hardware known, const Hardware& found, const std::string& fault
 
 }  // namespace
 
-Gpus::Gpus(HostPaths paths) : memo_(std::make_unique<BootMemo>(paths, "gpus")) {
+Gpus::Gpus(HostPaths paths, std::vector<std::uint64_t> fatal_xids)
+    : memo_(std::make_unique<BootMemo>(paths, "gpus")) {
   try {
     for (GpuDevice& device : read_inventory(memo_->text()))
       known_.gpus.push_back({std::move(device)});
   } catch (const InputError&) {  // this is the first run since the node booted
   }
-  drivers_.push_back(nvidia_driver(paths));
+  drivers_.push_back(nvidia_driver(paths, std::move(fatal_xids)));
   drivers_.push_back(amd_driver(std::move(paths)));
 }
 
@@ -106,6 +109,11 @@ Hardware Gpus::discover() {
   // Or the scheduler would go on placing pods on the last inventory.
   known_ = updated(known_, {}, "the driver has failed: " + absences_.back());
   return known_;
+}
+
+void Gpus::release() {
+  const std::scoped_lock lock(mutex_);
+  if (chosen_ != nullptr) chosen_->release();
 }
 
 std::vector<GpuUse> Gpus::measure() {

@@ -37,10 +37,7 @@ void write_job_mapping(const std::filesystem::path& folder, const Hardware& hard
       if (text.empty()) {
         std::filesystem::remove(file);
       } else if (kernel_text(file) != trim(text)) {
-        // dcgm-exporter ignores names that are no GPU's index.
-        const auto draft = folder / ".draft";
-        write_file(draft, text);
-        std::filesystem::rename(draft, file);
+        replace_file(file, text);  // dcgm-exporter ignores its draft, whose name is no index
       }
     }
   } catch (const std::filesystem::filesystem_error& error) {

@@ -48,6 +48,13 @@ int numa_node_of(const std::filesystem::path& device) {
       std::max<std::int64_t>(kernel_number(device / "numa_node").value_or(-1), -1));
 }
 
+std::int64_t host_memory_bytes(const std::filesystem::path& proc) {
+  const std::string text = kernel_text(proc / "meminfo");
+  const auto words = tokens(text, " \n");
+  return words.size() > 1 && words[0] == "MemTotal:" ? parse_integer(words[1]).value_or(0) * 1024
+                                                     : 0;
+}
+
 std::string pci_address(std::uint64_t domain, std::uint64_t bus, std::uint64_t device,
                         std::uint64_t function) {
   return fmt::format("{:04x}:{:02x}:{:02x}.{:x}", domain, bus, device, function);

@@ -21,6 +21,9 @@ std::vector<int> numbered_entries(const std::filesystem::path& folder,
 // From a PCI device's folder; -1 if unknown.
 int numa_node_of(const std::filesystem::path& device);
 
+// 0 if unknown.
+std::int64_t host_memory_bytes(const std::filesystem::path& proc);
+
 // "0000:3b:00.0"
 std::string pci_address(std::uint64_t domain, std::uint64_t bus, std::uint64_t device,
                         std::uint64_t function);

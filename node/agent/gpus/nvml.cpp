@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <elf.h>
+#include <link.h>
 
 #include <fstream>
 
@@ -70,6 +71,12 @@ Library::Library(const std::filesystem::path& file) : handle_(load_shared_object
 Library::~Library() {
   if (events != nullptr) free_events(events);
   Function<>{find("nvmlShutdown")}();
+}
+
+std::filesystem::path Library::folder() const {
+  link_map* loaded = nullptr;
+  dlinfo(handle_.get(), RTLD_DI_LINKMAP, &loaded);
+  return std::filesystem::path(loaded->l_name).parent_path();
 }
 
 std::string Library::explain(Status status) const {

@@ -37,6 +37,8 @@ class Library {
   ~Library();
 
   std::string explain(Status status) const;
+  // Where it was loaded from.
+  std::filesystem::path folder() const;
 
   Function<char*, unsigned> driver_version{find("nvmlSystemGetDriverVersion")};
   Function<unsigned*> count{find("nvmlDeviceGetCount_v2")};
@@ -47,6 +49,7 @@ class Library {
   Function<Device, MemoryV2*> memory_v2{find("nvmlDeviceGetMemoryInfo_v2")};
   Function<Device, unsigned*> minor_number{find("nvmlDeviceGetMinorNumber")};
   Function<Device, PciInfo*> pci{find("nvmlDeviceGetPciInfo_v3")};
+  Function<Device, int, FieldValue*> fields{find("nvmlDeviceGetFieldValues")};
 
   Function<Device, Device, int*> common_ancestor{find("nvmlDeviceGetTopologyCommonAncestor")};
   Function<Device, unsigned, int*> link_state{find("nvmlDeviceGetNvLinkState")};

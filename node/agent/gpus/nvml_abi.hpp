@@ -59,6 +59,15 @@ struct ProcessSample {
   unsigned sm, memory, encoder, decoder;
 };
 
+inline constexpr unsigned kRecoveryActionField = 230;  // 0 if the GPU needs nothing
+struct FieldValue {
+  unsigned field, scope;
+  std::int64_t timestamp, latency;
+  int type;
+  Status status;
+  std::uint64_t value;  // a union
+};
+
 struct Event {
   Device device;
   std::uint64_t type, data;

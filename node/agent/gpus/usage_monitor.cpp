@@ -149,19 +149,20 @@ std::string write_usage(UsagePage page, const Bookings& bookings) {
 UsageMonitor::UsageMonitor(Gpus& gpus, HostPaths paths, std::string node_name)
     : gpus_(gpus), paths_(std::move(paths)), node_name_(std::move(node_name)) {}
 
-void UsageMonitor::sample(const Hardware& hardware, const std::vector<NodePod>& pods,
-                          const std::vector<DeviceHolder>& holders) {
+std::vector<GpuUse> UsageMonitor::sample(const Hardware& hardware, const std::vector<NodePod>& pods,
+                                         const std::vector<DeviceHolder>& holders) {
   std::vector<GpuUse> uses = gpus_.measure();
   uses.resize(hardware.gpus.size());
   std::vector<GpuSample> samples;
   for (std::size_t index = 0; index < uses.size(); ++index) {
     const FoundGpu& gpu = hardware.gpus[index];
     auto containers = attribute_use(gpu, uses[index], pods, holders, paths_.proc);
-    samples.push_back({gpu.device, std::move(uses[index]), std::move(containers)});
+    samples.push_back({gpu.device, uses[index], std::move(containers)});
   }
   std::string page = write_usage({node_name_, samples}, bookings_on(samples, pods));
   const std::scoped_lock lock(mutex_);
   page_ = std::move(page);
+  return uses;
 }
 
 std::string UsageMonitor::metrics() const {

@@ -15,9 +15,9 @@ class UsageMonitor {
  public:
   UsageMonitor(Gpus& gpus, HostPaths paths, std::string node_name);
 
-  // Call every few seconds.
-  void sample(const Hardware& hardware, const std::vector<NodePod>& pods,
-              const std::vector<DeviceHolder>& holders);
+  // Call every few seconds. Returns the use by GPU index.
+  std::vector<GpuUse> sample(const Hardware& hardware, const std::vector<NodePod>& pods,
+                             const std::vector<DeviceHolder>& holders);
 
   // The last sample, as a Prometheus page.
   std::string metrics() const;

@@ -5,7 +5,7 @@ find_program(PROTOC protoc REQUIRED)
 find_program(GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
 
 # Generated while configuring, since lint reads the headers without building anything.
-set(protos device_plugin.proto pod_resources.proto)
+set(protos container_runtime.proto device_plugin.proto pod_resources.proto)
 set(fresh ${CMAKE_CURRENT_BINARY_DIR}/fresh)
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${protos})

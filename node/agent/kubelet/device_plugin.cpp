@@ -52,6 +52,7 @@ void write_extras(const ContainerExtras& extras, v1beta1::AllocateResponse::Cont
     mount.set_container_path(path.in_container.string());
     mount.set_read_only(!path.writable);
   }
+  for (const std::string& name : extras.cdi_devices) container.add_cdi_devices()->set_name(name);
 }
 
 template <typename Work>

@@ -12,12 +12,15 @@ struct HostPath {
   std::filesystem::path on_host;
   std::filesystem::path in_container;
   bool writable = false;
+
+  bool operator==(const HostPath&) const = default;
 };
 
 // What kubelet adds to a container. It records this once, and reuses it at every restart.
 struct ContainerExtras {
   std::vector<HostPath> devices;  // a folder stands for the device files in it
   std::vector<HostPath> mounts;
+  std::vector<std::string> cdi_devices;
 };
 
 // Answers kubelet, on several threads at once. An exception's message becomes the pod's event.

@@ -46,6 +46,11 @@ std::int64_t parse_memory(std::string_view key, std::string_view text) {
     reject("{} is {}; write bytes or a quantity such as 4Gi or 512Mi, up to 16Ti", key,
            quote(text));
   }
+  // Other systems count in MiB.
+  if (bytes->value > 0 && bytes->value < kMiB) {
+    reject("{} is {}, which is under 1 MiB; write {}", key, quote(text),
+           parse_integer(trim(text)) ? fmt::format("{}Mi", trim(text)) : "a quantity such as 4Gi");
+  }
   return bytes->value;
 }
 

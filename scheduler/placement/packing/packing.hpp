@@ -53,7 +53,9 @@ class Packing {
         forecast_.filled(room.share, room.memory) -
         forecast_.filled(room.share - taken.share, room.memory - taken.memory) -
         taken.share * Forecast::kFine;
-    return (policy_ == Policy::kFragmentation ? growth : 0) + per_free_share_ * room.share;
+    const bool by_memory = policy_ == Policy::kBinpack && taken.share == 0;
+    return (policy_ == Policy::kFragmentation ? growth : 0) +
+           per_free_share_ * (by_memory ? room.memory : room.share);
   }
 
   std::int64_t on_model(ModelId model, int share) const {

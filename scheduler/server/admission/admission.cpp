@@ -98,10 +98,11 @@ void give_gpus(JsonView pod, const Request& request, Json& spec, bool slot) {
     const auto from = [&](const char* variable, std::string_view key) {
       return from_annotation(variable, keys::of_container(key, each_its_own ? name : ""));
     };
-    set_variables(container, {from(kVisibleDevices, keys::kUuid),
-                              from("CELLSHARE_GPU_SHARE", keys::kBookedShare),
-                              from("CELLSHARE_GPU_LIMIT", keys::kBookedLimit),
-                              from("CELLSHARE_GPU_MEMORY", keys::kBookedMemory)});
+    set_variables(container,
+                  {from(kVisibleDevices, keys::kUuid), from("CELLSHARE_GPUS", keys::kUuid),
+                   from("CELLSHARE_GPU_SHARE", keys::kBookedShare),
+                   from("CELLSHARE_GPU_LIMIT", keys::kBookedLimit),
+                   from("CELLSHARE_GPU_MEMORY", keys::kBookedMemory)});
     if (slot) ask_for_slot(container);
     lasting_slot = position >= init_count || container.value("restartPolicy", "") == "Always";
   }
@@ -127,9 +128,35 @@ void strip_results(JsonView pod, Json& metadata) {
   }
 }
 
-http::Route review_route(std::function<std::string(JsonView)> patch_for) {
-  return {"POST", [patch_for = std::move(patch_for)](const std::string& body,
-                                                     const http::Responder& respond) {
+// A pod that was copied from a running one has its allocation too, and means nothing by either.
+std::vector<std::string> warnings_for(JsonView pod) {
+  const JsonView metadata = pod["metadata"];
+  if (!metadata["labels"][keys::kUuid] &&
+      (!metadata["annotations"][keys::kUuid] || metadata["annotations"][keys::kAllocation]))
+    return {};
+  return {fmt::format("{} is ignored, as cellshare chooses the GPU; {} and {} narrow the choice",
+                      keys::kUuid, keys::kModel, keys::kAffinity)};
+}
+
+// Drivers, exporters and plugins need to see every GPU, and these are how they run.
+bool is_daemon(JsonView pod) {
+  return std::ranges::any_of(pod["metadata"]["ownerReferences"].items(),
+                             [](JsonView owner) { return owner["kind"].text() == "DaemonSet"; });
+}
+
+// By a resource or a claim; or as KAI and KubeShare do it, by a variable that is filled in later.
+bool gets_gpus_elsewhere(JsonView container) {
+  const auto is_filled_in = [](JsonView variable) {
+    return variable["name"].text() == kVisibleDevices && variable["valueFrom"];
+  };
+  return gpu_resources(container["resources"]["limits"]).any() ||
+         container["resources"]["claims"] ||
+         std::ranges::any_of(container["env"].items(), is_filled_in);
+}
+
+http::Route review_route(std::function<std::string(JsonView)> patch_for, bool warns = false) {
+  return {"POST", [patch_for = std::move(patch_for), warns](const std::string& body,
+                                                            const http::Responder& respond) {
             JsonParser parser;
             const JsonView request = parser.parse(body)["request"];
             if (request["uid"].text().empty()) reject("the request is not an AdmissionReview");
@@ -142,6 +169,8 @@ http::Route review_route(std::function<std::string(JsonView)> patch_for) {
                 verdict["patchType"] = "JSONPatch";
                 verdict["patch"] = http::encode_base64(patch);
               }
+              if (const auto warnings = warnings_for(request["object"]); warns && !warnings.empty())
+                verdict["warnings"] = warnings;
             } catch (const InputError& error) {
               verdict["allowed"] = false;
               verdict["status"] = {{"code", 400}, {"message", error.what()}};
@@ -206,14 +235,15 @@ std::string prepare_gpu_pod(JsonView pod, const AdmissionSettings& settings,
 
 std::string hide_gpus(JsonView pod) try {
   // The other webhook prepares or refuses such a pod.
-  if (const Pod read = read_pod(pod); read.request.wants_gpus() || !read.problem.empty())
+  if (const Pod read = read_pod(pod);
+      read.request.wants_gpus() || !read.problem.empty() || is_daemon(pod))
     return "[]";
   const Json before = Json::parse(pod.dump());
   Json after = before;
   JsonParser parser;
   for (Json* container : containers_of(after["spec"])) {
-    const JsonView resources = parser.parse(container->dump())["resources"];
-    if (!has_vendor_gpus(resources["limits"]) && !resources["claims"])
+    const JsonView read = parser.parse(container->dump());
+    if (!gets_gpus_elsewhere(read) && read["securityContext"]["privileged"].boolean() != true)
       set_variables(*container, no_devices());
   }
   return Json::diff(before, after).dump();
@@ -225,7 +255,7 @@ std::map<std::string, http::Route> admission_routes(AdmissionSettings settings,
                                                     std::function<bool()> queue_is_long) {
   const auto prepare = [settings = std::move(settings), is_long = std::move(queue_is_long)](
                            JsonView pod) { return prepare_gpu_pod(pod, settings, is_long()); };
-  return {{"/mutate", review_route(prepare)}, {"/hide", review_route(hide_gpus)}};
+  return {{"/mutate", review_route(prepare, true)}, {"/hide", review_route(hide_gpus)}};
 }
 
 }  // namespace cellshare

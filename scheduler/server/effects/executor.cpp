@@ -33,9 +33,9 @@ void Executor::write(WorkerPool& pool, PodRef pod, const char* purpose,
   });
 }
 
-void Executor::post_event(PodRef pod, const char* reason, std::string message) {
-  notes_.submit([this, reason, pod = std::move(pod), message = std::move(message)] {
-    pods_.post_event(pod, reason, message, stop_.get_token());
+void Executor::post_event(PodRef pod, const char* reason, std::string message, const char* type) {
+  notes_.submit([this, reason, type, pod = std::move(pod), message = std::move(message)] {
+    pods_.post_event(pod, type, reason, message, stop_.get_token());
   });
 }
 
@@ -67,8 +67,19 @@ void Executor::run(Effects effects, std::uint64_t term) {
         write(notes_, std::move(each.pod), "mark the gang of",
               annotating(keys::kGroupState, "started"));
       },
-      [&](effect::EvictMember& each) {
-        evictions_.submit([this, term, pod = std::move(each.pod)] { evict_member(pod, term); });
+      [&](effect::Evict& each) {
+        evictions_.submit(
+            [this, term, eviction = std::move(each)] { evict_troubled(eviction, term); });
+      },
+      [&](effect::Warn& each) {
+        const bool failed = each.trouble == effect::Trouble::kFailedGpu;
+        post_event(std::move(each.pod), failed ? "GPUFailed" : "DriverUpgradeBlocked",
+                   failed ? fmt::format("GPU {} of its node, which this pod is on, has failed. A "
+                                        "new pod gets a sound one.",
+                                        each.gpu)
+                          : "The node's GPU driver cannot be upgraded while this pod runs. It has "
+                            "no controller to make it again, so it is left for you to delete.",
+                   "Warning");
       },
       [&](effect::Preempt& each) {
         evictions_.submit(
@@ -86,18 +97,29 @@ void Executor::run(Effects effects, std::uint64_t term) {
   for (Effect& each : effects) std::visit(handlers, each);
 }
 
-void Executor::evict_member(const PodRef& member, std::uint64_t term) {
+void Executor::evict_troubled(const effect::Evict& eviction, std::uint64_t term) {
+  struct Words {
+    const char* metric;
+    const char* reason;
+    const char* since;
+  };
+  static constexpr std::array<Words, 3> kByTrouble{{
+      {"gang", "GangEvicted", "the rest of its gang was preempted or could not be bound"},
+      {"failed_gpu", "GPUFailedEvicted", "its GPU has failed"},
+      {"driver_upgrade", "DriverUpgradeEvicted", "the GPU Operator is upgrading its node's driver"},
+  }};
+  const Words& words = kByTrouble.at(static_cast<std::size_t>(eviction.trouble));
+  const PodRef& pod = eviction.pod;
   const std::stop_token stop = stop_.get_token();
   try {
     if (!leadership_.confirm(term, stop)) return;
-    if (const std::string problem = evict(api_, member, stop); !problem.empty())
+    if (const std::string problem = evict(api_, pod, stop); !problem.empty())
       throw std::runtime_error(problem);
-    metrics_.count_eviction("gang");
-    spdlog::info("evicted {}, as its gang is not whole", member.full_name());
-    post_event(member, "GangEvicted",
-               "Evicted, as the rest of its gang was preempted or could not be bound.");
+    metrics_.count_eviction(words.metric);
+    spdlog::info("evicted {}, as {}", pod.full_name(), words.since);
+    post_event(pod, words.reason, fmt::format("Evicted, as {}.", words.since));
   } catch (const std::runtime_error& error) {
-    spdlog::warn("cannot evict {}: {}", member.full_name(), error.what());
+    spdlog::warn("cannot evict {}: {}", pod.full_name(), error.what());
   }
 }
 

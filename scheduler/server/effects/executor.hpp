@@ -23,8 +23,8 @@ class Executor {
  private:
   void write(WorkerPool& pool, PodRef pod, const char* purpose,
              std::function<PodReply(const PodRef&, const std::stop_token&)> call);
-  void post_event(PodRef pod, const char* reason, std::string message);
-  void evict_member(const PodRef& member, std::uint64_t term);
+  void post_event(PodRef pod, const char* reason, std::string message, const char* type = "Normal");
+  void evict_troubled(const effect::Evict& eviction, std::uint64_t term);
   void evict_victims(event::PreemptionEnded& ending, std::uint64_t term);
   void preempt(const effect::Preempt& preemption, std::uint64_t term);
 

@@ -88,11 +88,11 @@ PodReply PodClient::settle(const PodRef& pod, Time sent, const std::stop_token& 
   return seen;
 }
 
-void PodClient::post_event(const PodRef& pod, std::string_view reason, std::string_view message,
-                           const std::stop_token& stop) const {
+void PodClient::post_event(const PodRef& pod, std::string_view type, std::string_view reason,
+                           std::string_view message, const std::stop_token& stop) const {
   const std::string now = format_timestamp(std::chrono::system_clock::now());
   const std::string body = dump_json({{"metadata", {{"name", pod.uid + '.' + lower(reason)}}},
-                                      {"type", "Normal"},
+                                      {"type", type},
                                       {"reason", reason},
                                       {"message", message},
                                       {"count", 1},

@@ -36,8 +36,8 @@ class PodClient {
   PodReply settle(const PodRef& pod, Time sent, const std::stop_token& stop) const;
 
   // Shown by `kubectl describe pod`. Each pod gets one of each reason.
-  void post_event(const PodRef& pod, std::string_view reason, std::string_view message,
-                  const std::stop_token& stop) const;
+  void post_event(const PodRef& pod, std::string_view type, std::string_view reason,
+                  std::string_view message, const std::stop_token& stop) const;
 
  private:
   PodReply look(const PodRef& pod, http::Call call, const std::stop_token& stop) const;

@@ -19,26 +19,36 @@ int probe_collection(kube::Api& api, const std::string& path, const std::stop_to
 }  // namespace
 
 template <typename Change>
-FactSync<Change>::FactSync(Cluster& cluster, kube::Api& api, std::string path,
-                           std::string if_forbidden, std::function<Change(JsonView)> read)
+FactSync<Change>::FactSync(Cluster& cluster, kube::Api& api, Source source)
     : cluster_(cluster),
-      path_(std::move(path)),
-      if_forbidden_(std::move(if_forbidden)),
-      read_(std::move(read)),
+      source_(std::move(source)),
       thread_([this, &api](const std::stop_token& stop) { watch(api, stop); }) {}
 
 template <typename Change>
 void FactSync<Change>::watch(kube::Api& api, const std::stop_token& stop) {
   std::optional<kube::Informer> informer;
+  std::string watched;
   int last = 0;
+  const auto is_awaited = [&] { return source_.listed != nullptr && !*source_.listed; };
   do {
     if (informer && informer->connected()) continue;
-    const int status = probe_collection(api, path_, stop);
-    if (status == 403 && last != 403) spdlog::warn("{}: we may not list {}", if_forbidden_, path_);
-    if (status == 200 && !informer) informer.emplace(api, path_, "", *this);
+    int status = 404;
+    for (auto path = source_.paths.begin(); status == 404 && path != source_.paths.end(); ++path) {
+      status = probe_collection(api, *path, stop);
+      if (status == 403 && last != 403)
+        spdlog::warn("{}: we may not list {}", source_.if_forbidden, *path);
+      if (status == 200 && (std::exchange(watched, *path) != *path || !informer))
+        informer.emplace(api, *path, "", *this);
+    }
     if (status == 404) informer.reset();
+    if (status == 403 || status == 404) note_listed();
     last = status;
-  } while (pause_for(stop, std::chrono::seconds(5)));
+  } while (pause_for(stop, std::chrono::milliseconds(is_awaited() ? 500 : 5000)));
+}
+
+template <typename Change>
+void FactSync<Change>::note_listed() const {
+  if (source_.listed != nullptr) *source_.listed = true;
 }
 
 template <typename Change>
@@ -49,11 +59,12 @@ void FactSync<Change>::list_begins() {
 template <typename Change>
 void FactSync<Change>::list_ends(const std::stop_token& /*stop*/) {
   for (const std::string& key : std::exchange(unlisted_, {})) remove(key);
+  note_listed();
 }
 
 template <typename Change>
 void FactSync<Change>::changed(JsonView object) {
-  Change change = read_(object);
+  Change change = source_.read(object);
   unlisted_.erase(change.key);
   const auto [known, added] = known_.try_emplace(change.key, change);
   if (added || std::exchange(known->second, change) != change) cluster_.tell(std::move(change));
@@ -61,7 +72,7 @@ void FactSync<Change>::changed(JsonView object) {
 
 template <typename Change>
 void FactSync<Change>::deleted(JsonView object) {
-  remove(read_(object).key);
+  remove(source_.read(object).key);
 }
 
 template <typename Change>
@@ -72,5 +83,6 @@ void FactSync<Change>::remove(const std::string& key) {
 
 template class FactSync<event::GroupChanged>;
 template class FactSync<event::ClaimChanged>;
+template class FactSync<event::SliceChanged>;
 
 }  // namespace cellshare

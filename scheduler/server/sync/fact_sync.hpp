@@ -16,9 +16,15 @@ namespace cellshare {
 template <typename Change>
 class FactSync : public kube::Observer {
  public:
-  // Watches on a thread of its own, until destroyed. `if_forbidden` is what then goes wrong.
-  FactSync(Cluster& cluster, kube::Api& api, std::string path, std::string if_forbidden,
-           std::function<Change(JsonView)> read);
+  struct Source {
+    std::vector<std::string> paths;  // of the collection; the first that exists is watched
+    std::string if_forbidden;        // what then goes wrong
+    std::function<Change(JsonView)> read;
+    std::atomic<bool>* listed = nullptr;  // set once all are known, or cannot be
+  };
+
+  // Watches on a thread of its own, until destroyed.
+  FactSync(Cluster& cluster, kube::Api& api, Source source);
 
   void list_begins() override;
   void list_ends(const std::stop_token& stop) override;
@@ -27,12 +33,11 @@ class FactSync : public kube::Observer {
 
  private:
   void watch(kube::Api& api, const std::stop_token& stop);
+  void note_listed() const;
   void remove(const std::string& key);
 
   Cluster& cluster_;
-  const std::string path_;
-  const std::string if_forbidden_;
-  const std::function<Change(JsonView)> read_;
+  const Source source_;
   std::unordered_map<std::string, Change> known_;
   std::set<std::string> unlisted_;
   std::jthread thread_;

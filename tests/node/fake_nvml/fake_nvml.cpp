@@ -8,6 +8,7 @@
 #include <fstream>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <span>
 #include <sstream>
 
 #include "node/agent/gpus/nvml_abi.hpp"
@@ -161,6 +162,7 @@ Status nvmlDeviceGetMemoryInfo_v2(Device device, MemoryV2* out) {
   return with_gpu(device, [&](const Json& gpu) {
     const std::uint64_t total = gpu.value("memoryBytes", 16ULL << 30U);
     const std::uint64_t used = process_sum(gpu, "memoryBytes");
+    if (total == 0) return kNotSupported;
     return give(out, {kMemoryV2, total, kReservedBytes, total - kReservedBytes - used, used});
   });
 }
@@ -170,6 +172,17 @@ Status nvmlDeviceGetMemoryInfo(Device device, Memory* out) {
   const Status status = nvmlDeviceGetMemoryInfo_v2(device, &memory);
   *out = {memory.total, memory.free, memory.used + memory.reserved};
   return status;
+}
+
+Status nvmlDeviceGetFieldValues(Device device, int count, FieldValue* values) {
+  return with_gpu(device, [&](const Json& gpu) {
+    for (FieldValue& each : std::span(values, count)) {
+      const bool known = each.field == kRecoveryActionField && gpu.contains("recoveryAction");
+      each.status = known ? kSuccess : kNotSupported;
+      each.value = gpu.value("recoveryAction", 0U);
+    }
+    return kSuccess;
+  });
 }
 
 Status nvmlDeviceGetMinorNumber(Device device, unsigned* out) {

@@ -43,6 +43,7 @@ TEST_CASE("an invalid request names the key and the fix") {
   CHECK_CONTAINS(refusal({{"gpu_request", "0.5"}, {"gpu_limit", "0.4"}}), "between the request");
   CHECK_CONTAINS(refusal({{"gpu_request", "2"}, {"gpu_limit", "3"}}), "equal to the request");
   CHECK_CONTAINS(refusal({{"gpu_mem", "512m"}}), "512Mi");
+  CHECK_CONTAINS(refusal({{"gpu_mem", "8000"}}), "write 8000Mi");
   CHECK_CONTAINS(refusal({{"gpu_mem", "99999999Ei"}}), "sharedgpu/gpu_mem");
   CHECK_CONTAINS(refusal({{"priority", "101"}}), "1 to 100");
   CHECK_CONTAINS(refusal({{"gpu_model", "T4"}}), "add sharedgpu/gpu_request");

@@ -44,12 +44,63 @@ TEST_CASE("a node's GPUs have one owner") {
   CHECK(node_with("", entry("gpus", kTwoT4)).gpus.size() == 2);
   CHECK_FALSE(node_with("", entry("gpus", kTwoT4), vendor).managed);
   CHECK_FALSE(node_with(R"("nvidia.com/gpu.count":"2")", "").managed);
-  for (const char* part : {R"("nvidia.com/mig-3g.20gb":"2")", R"("amd.com/cpx_nps4":"8")"}) {
-    CHECK_FALSE(node_with("", entry("gpus", kTwoT4), part).managed);
+  for (const char* name : {"amd.com/cpx_nps4", "aliyun.com/gpu-mem", "nvidia.com/gpu.hami",
+                           "volcano.sh/vgpu-number", "tencent.com/vcuda-core"}) {
+    CHECK_CONTAINS(node_with("", entry("gpus", kTwoT4), fmt::format(R"("{}":"8")", name)).owner,
+                   name);
   }
+  for (const char* name :
+       {"sharedgpu/slot", "rdma/hca", "nvidia.com/hostdev", "nvidia.com/sriov_gpu0",
+        "gpu.intel.com/i915", "networking.gke.io.networks/gpu-net-1"}) {
+    CHECK(node_with("", entry("gpus", kTwoT4), fmt::format(R"("{}":"8")", name)).managed);
+  }
+  CHECK_FALSE(
+      node_with(R"("SharedGPU":"true")", entry("gpus", kTwoT4), R"("aliyun.com/gpu-mem":"8")")
+          .managed);
   const NodeSpec claimed = node_with(R"("SharedGPU":"true")", entry("gpus", kTwoT4), vendor);
   CHECK(claimed.managed);
   CHECK_CONTAINS(claimed.warnings.at(0), "vendor's device plugin");
+}
+
+TEST_CASE("a plugin that the agent has seen coming owns the node, unless the node is claimed") {
+  const std::string awaited =
+      entry("gpus", replaced(kTwoT4, "]}", R"(],"rival":"pod kube-system/plugin"})"));
+  CHECK_CONTAINS(node_with("", awaited).owner, "kube-system/plugin");
+  CHECK(node_with(R"("SharedGPU":"true")", awaited).managed);
+}
+
+TEST_CASE("excludeGpus takes models and UUIDs, as people type them") {
+  const auto left = [](const char* setting) {
+    const std::string gpus =
+        replaced(kTwoT4, R"(b","model":"T4)", R"(b","model":"NVIDIA DGX Display)");
+    std::string uuids;
+    for (const GpuSpec& gpu : node_with("", entry("gpus", gpus), "", setting).gpus)
+      uuids += gpu.device.uuid;
+    return uuids;
+  };
+  CHECK(left("cells: []") == "GPU-a");
+  CHECK(left("scheduler: {excludeGpus: []}") == "GPU-aGPU-b");
+  CHECK(left("scheduler: {excludeGpus: gpu-A}") == "GPU-b");
+  CHECK(left("scheduler: {excludeGpus: [nvidia-dgx-*, '[T]4', 'T?']}") == "GPU-a");
+  CHECK(left("scheduler: {excludeGpus: ['*']}").empty());
+  CHECK_FALSE(read_config("scheduler: {excludeGpus: [{a: b}]}").ok());
+}
+
+TEST_CASE("GPUs are hidden from all containers but those that must see them") {
+  const auto hides = [](const std::string& container, const std::string& metadata = "") {
+    return hide_gpus(JsonParser().parse(R"({"metadata":{)" + metadata +
+                                        R"(},"spec":{"containers":[{)" + container + "}]}}")) !=
+           "[]";
+  };
+  CHECK(hides(R"("name":"plain")"));
+  CHECK(hides(R"("env":[{"name":"NVIDIA_VISIBLE_DEVICES","value":"all"}])"));
+  CHECK(hides("", R"("ownerReferences":[{"kind":"Job"}])"));
+  CHECK_FALSE(hides("", R"("ownerReferences":[{"kind":"DaemonSet"}])"));
+  CHECK_FALSE(hides(R"("securityContext":{"privileged":true})"));
+  CHECK_FALSE(hides(R"("resources":{"limits":{"aliyun.com/gpu-mem":"4"}})"));
+  CHECK_FALSE(hides(R"("resources":{"limits":{"nvidia.com/mig-1g.5gb":"1"}})"));
+  CHECK_FALSE(
+      hides(R"("env":[{"name":"NVIDIA_VISIBLE_DEVICES","valueFrom":{"configMapKeyRef":{}}}])"));
 }
 
 TEST_CASE("a bound pod with no readable request or GPUs asked for none") {

@@ -49,12 +49,14 @@ inline NodeSpec node_from(const std::string& name, Json form, const Config& conf
   }
   const Json model = take(form, "model", "T4");
   const Json unhealthy = take(form, "unhealthy", Json::array());
+  const Json mig = take(form, "mig", Json::array());
   const bool uuids = take(form, "uuids", true);
   Json gpus = Json::array();
   for (const Json& id : ids) {
     gpus.push_back({{"index", gpus.size()},
                     {"uuid", uuids ? fmt::format("{}/{}", name, text_of(id)) : ""},
-                    {"model", model},
+                    {"model", model.is_array() ? model.at(gpus.size()) : model},
+                    {"mig", std::ranges::count(mig, id) > 0},
                     {"memoryBytes", 16 * kGiB},
                     {"healthy", std::ranges::count(unhealthy, id) == 0}});
   }

@@ -1,3 +1,2 @@
-# k3s, with NVIDIA's driver and container toolkit on the hosts. See docs/platforms.md.
-gpuPods:
-  runtimeClass: nvidia
+# k3s, with NVIDIA's driver on the hosts. The defaults suit it. See docs/platforms.md.
+{}

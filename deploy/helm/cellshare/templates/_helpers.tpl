@@ -44,6 +44,11 @@ imagePullSecrets:
 {{- end }}
 {{- end }}
 
+{{/* Not empty unless it is turned off. Values that were reused from an upgrade may lack the key. */}}
+{{- define "cellshare.memoryGuard" -}}
+{{ if ne (toString .Values.agent.memoryGuard) "false" }}on{{ end }}
+{{- end }}
+
 {{/* cert-manager's has a name of its own, since Helm would refuse to take that Secret over. */}}
 {{- define "cellshare.certificateSecret" -}}
 {{ eq .Values.webhook.certificate.source "cert-manager" | ternary "cellshare-issued" "cellshare-certificate" }}

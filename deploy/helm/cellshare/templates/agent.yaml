@@ -25,14 +25,16 @@ spec:
         {{- include "cellshare.labels" (list . "agent") | nindent 8 }}
     spec:
       serviceAccountName: cellshare-agent
-      hostPID: true  # drivers name processes by their host PID
+      hostPID: true  # drivers name processes by their host PID, and /proc/1/root is the host's files
       {{- include "cellshare.placement" (list . $agent) | nindent 6 }}
       {{- with $agent.nodeLabel }}
       affinity:
         nodeAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
             nodeSelectorTerms:
+              {{- range kindIs "string" . | ternary (list .) . }}
               - matchExpressions: [{key: {{ quote . }}, operator: Exists}]
+              {{- end }}
       {{- end }}
       {{- if $installer.enabled }}
       hostNetwork: true  # as in Google's own DaemonSet
@@ -40,6 +42,8 @@ spec:
         - name: driver-installer
           image: {{ quote $installer.image }}
           imagePullPolicy: {{ $installer.pullPolicy }}
+          # This runs at each start of the agent, and must leave a driver that is in use alone.
+          command: [bash, -c, 'grep -q "^nvidia " /proc/modules || exec /cos-gpu-installer install']
           env:
             - {name: ROOT_MOUNT_DIR, value: /root}
             - {name: NVIDIA_INSTALL_DIR_HOST, value: {{ quote $agent.driverDir }}}
@@ -63,6 +67,7 @@ spec:
           args:
             - --listen=[$(POD_IP)]:8890
             - --kubelet-dir=/var/lib/kubelet
+            - --host-root=/proc/1/root
             - --sys-dir=/sys
             - {{ print "--dev-dir=" (clean (print $agent.driverRoot "/dev")) | quote }}
             - {{ print "--state-dir=" $agent.stateDir | quote }}
@@ -70,10 +75,19 @@ spec:
             - {{ print "--driver-dir=" . | quote }}
             - {{ print "--nvml-dir=" . "/lib64" | quote }}
             {{- else }}
+            {{- if not $onHost }}
             {{- /* Debian's own links go through /etc/alternatives, so its folder is named too. */}}
             {{- range list "lib/x86_64-linux-gnu" "lib/x86_64-linux-gnu/nvidia/current" "lib/aarch64-linux-gnu" "lib/aarch64-linux-gnu/nvidia/current" "lib64" "lib" }}
-            - {{ printf "--nvml-dir=%s/usr/%s" (ternary "/host" $agent.driverRoot $onHost) . | quote }}
+            - {{ printf "--nvml-dir=%s/usr/%s" $agent.driverRoot . | quote }}
             {{- end }}
+            {{- end }}
+            {{- end }}
+            - {{ print "--driver-from=" ($agent.driverFrom | default "auto") | quote }}
+            {{- if kindIs "slice" $agent.fatalXids }}
+            - {{ print "--fatal-xids=" (join "," $agent.fatalXids | default "none") | quote }}
+            {{- end }}
+            {{- if not (include "cellshare.memoryGuard" .) }}
+            - --no-memory-guard
             {{- end }}
             {{- if .Values.limiter.enabled }}
             - --limiter=/usr/lib/cellshare/libcellshare-limiter.so
@@ -109,13 +123,12 @@ spec:
             - {name: device-plugins, mountPath: /var/lib/kubelet/device-plugins}
             - {name: pod-resources, mountPath: /var/lib/kubelet/pod-resources, readOnly: true}
             - {name: state, mountPath: {{ quote $agent.stateDir }}}
+            - {name: cdi, mountPath: /var/run/cdi}
             - {name: dev, mountPath: /dev}
             - {name: sys, mountPath: /sys, readOnly: true}
             {{- if $agent.driverDir }}
             - {name: driver, mountPath: {{ quote $agent.driverDir }}, readOnly: true, mountPropagation: HostToContainer}
-            {{- else if $onHost }}
-            - {name: driver, mountPath: /host/usr, readOnly: true}
-            {{- else }}
+            {{- else if not $onHost }}
             # The folder above, since a driver container mounts its root there after we have started.
             - {name: driver, mountPath: {{ dir $agent.driverRoot | quote }}, readOnly: true, mountPropagation: HostToContainer}
             {{- end }}
@@ -129,7 +142,10 @@ spec:
         - {name: state, hostPath: {path: {{ quote $agent.stateDir }}, type: DirectoryOrCreate}}
         - {name: dev, hostPath: {path: /dev, type: Directory}}
         - {name: sys, hostPath: {path: /sys, type: Directory}}
-        - {name: driver, hostPath: {path: {{ $agent.driverDir | default (ternary "/usr" (dir $agent.driverRoot) $onHost) | quote }}, type: DirectoryOrCreate}}
+        - {name: cdi, hostPath: {path: /var/run/cdi, type: DirectoryOrCreate}}
+        {{- if or $agent.driverDir (not $onHost) }}
+        - {name: driver, hostPath: {path: {{ $agent.driverDir | default (dir $agent.driverRoot) | quote }}, type: DirectoryOrCreate}}
+        {{- end }}
         {{- with $agent.jobMappingDir }}
         - {name: job-mapping, hostPath: {path: {{ quote . }}, type: DirectoryOrCreate}}
         {{- end }}

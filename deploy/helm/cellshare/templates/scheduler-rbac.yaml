@@ -6,6 +6,8 @@
 - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
 - {apiGroups: [apps], resources: [statefulsets], verbs: [list, watch]}
 - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [list, watch]}
+# These say which GPUs a DRA driver hands out.
+- {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list, watch]}
 # No such resource exists: the admission policy asks for this permission.
 - {apiGroups: [sharedgpu], resources: [allocations], verbs: [create]}
 {{- end }}

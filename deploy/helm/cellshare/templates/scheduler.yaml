@@ -14,8 +14,9 @@ securityContext:
 {{- else if or (ne (empty $prometheus.user) (empty $prometheus.passwordKey)) (and $prometheus.user $prometheus.tokenKey) }}
 {{- fail "give prometheus.user together with prometheus.passwordKey, or else prometheus.tokenKey" }}
 {{- end }}
-{{- /* Without a distribution's suffix, such as -gke.100 or +k3s1. */}}
-{{- $clusterVersion := regexFind "[0-9]+\\.[0-9]+\\.[0-9]+" .Capabilities.KubeVersion.Version | print "v" -}}
+{{- /* Without a distribution's suffix, such as -gke.100 or +k3s1. Argo CD may give only 1.34. */}}
+{{- $version := semver .Capabilities.KubeVersion.Version }}
+{{- $clusterVersion := printf "v%d.%d.%d" $version.Major $version.Minor $version.Patch -}}
 
 apiVersion: apps/v1
 kind: Deployment

@@ -35,7 +35,8 @@ TEST_CASE_FIXTURE(StandIn, "an NVIDIA GPU is described, and survives the annotat
   put("dev/nvidia-uvm", "");
   const Hardware found = Gpus(paths).discover();
   REQUIRE(found.gpus.size() == 2);
-  CHECK(found.gpus[0].device == GpuDevice{0, "GPU-0", "NVIDIA A30", 24 * kGiB, true, 1});
+  CHECK(found.gpus[0].device ==
+        GpuDevice{0, "GPU-0", "NVIDIA A30", 24 * kGiB - 256 * kMiB, true, 1});
   CHECK(found.gpus[0].device_files == DeviceFiles{"nvidia5", "nvidiactl", "nvidia-uvm"});
   CHECK(found.gpus[1].device.mig_instances == std::vector<std::string>{"MIG-a", "MIG-b"});
   CHECK_FALSE(found.gpus[1].device.offered());
@@ -62,7 +63,7 @@ TEST_CASE_FIXTURE(StandIn, "a critical Xid fails a GPU, and a program's error do
   install_nvidia(2);
   Gpus gpus(paths);
   gpus.discover();
-  gpu(0)["xids"] = {13, 31, 43};
+  gpu(0)["xids"] = {8, 11, 13, 25, 31, 32, 39, 40, 41, 43, 63, 69, 92, 93, 94, 109};
   gpu(1)["xids"] = {31, 48};
   save();
   const Hardware found = gpus.discover();
@@ -164,6 +165,70 @@ TEST_CASE_FIXTURE(StandIn, "partitions that repeat one id are listed without it"
   const auto listed = read_inventory(describe_as_json(Gpus(paths).discover()));
   REQUIRE(listed.size() == 2);
   CHECK(listed[0].uuid.empty());
+}
+
+TEST_CASE_FIXTURE(StandIn, "the list of fatal Xids is a setting, also for those that are stored") {
+  paths.state = root / "state";
+  put("state/xids", "boot \n\nGPU-0 48\nGPU-1 8");  // as format 1 has it
+  gpu(2)["xids"] = {94};
+  install_nvidia(3);
+  const auto health = [&](std::vector<std::uint64_t> fatal) {
+    std::string text;
+    for (const GpuDevice& each : Gpus(paths, std::move(fatal)).discover().devices())
+      text += each.healthy ? '+' : '-';
+    return text;
+  };
+  CHECK(health(reset_xids()) == "-++");
+  CHECK(health({94}) == "++-");
+}
+
+TEST_CASE_FIXTURE(StandIn, "a GPU is sound after its release, unless the driver says otherwise") {
+  paths.state = root / "state";
+  for (int index = 0; index < 3; ++index) gpu(index)["xids"] = {48};
+  gpu(1)["recoveryAction"] = gpu(2)["recoveryAction"] = 1;
+  install_nvidia(3);
+  {
+    Gpus gpus(paths);
+    CHECK(std::ranges::none_of(gpus.discover().devices(), &GpuDevice::healthy));
+    gpus.release();
+  }
+  for (int index = 0; index < 3; ++index) gpu(index).erase("xids");
+  gpu(1)["recoveryAction"] = 0;
+  save();
+  const auto after = Gpus(paths).discover().devices();
+  CHECK(after.at(0).healthy);
+  CHECK(after.at(1).healthy);
+  CHECK_FALSE(after.at(2).healthy);
+}
+
+TEST_CASE_FIXTURE(StandIn, "a GPU that reports no memory has the node's") {
+  gpu(0) = {{"model", "NVIDIA GB10"}, {"memoryBytes", 0}};
+  install_nvidia(1);
+  put("proc/meminfo", "MemTotal:       125513944 kB\nMemFree: 1 kB\n");
+  CHECK(Gpus(paths).discover().gpus.at(0).device.memory_bytes == 125513944LL * 1024);
+}
+
+TEST_CASE_FIXTURE(StandIn, "the operator's driver is found with its own device files") {
+  install_nvidia(1);
+  paths.nvml_folders.clear();
+  paths.root = root / "host";
+  put("host/run/nvidia/driver/usr/lib64/libnvidia-ml.so.1", read_file(FAKE_NVML_FILE, 64));
+  put("host/run/nvidia/driver/dev/nvidiactl", "");
+  const Hardware found = Gpus(paths).discover();
+  CHECK(found.libraries == root / "host/run/nvidia/driver/usr/lib64");
+  CHECK(found.dev == root / "host/run/nvidia/driver/dev");
+}
+
+TEST_CASE_FIXTURE(StandIn, "AMD's GPUs are numbered by address, and virtual functions are named") {
+  add_amd(0, 1);
+  add_amd(1, 2);
+  std::filesystem::rename(root / kfd_node(0), root / kfd_node(5));
+  std::filesystem::remove(root / amd_board(1) / "product_name");
+  put(kfd_node(1) + "/properties",
+      read_file(root / kfd_node(1) / "properties", 1) + "device_id 29877\n");
+  const auto found = Gpus(paths).discover().devices();
+  CHECK(found.at(0).uuid == "GPU-0000000000000001");
+  CHECK(found.at(1).model == "AMD Instinct MI300X VF");
 }
 
 }  // namespace cellshare::agent

@@ -1,4 +1,4 @@
-# Optional. Hides all GPUs from pods that ask for none, since NVIDIA's images default to all.
+# Hides all GPUs from pods that ask for none, since NVIDIA's images default to all.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
@@ -20,5 +20,5 @@ webhooks:
       matchExpressions:
         - key: kubernetes.io/metadata.name
           operator: NotIn
-          values: [kube-system, cellshare, gpu-operator]
+          values: [kube-system, cellshare, gpu-operator, nvidia-gpu-operator]
         - {key: sharedgpu/sees-all-gpus, operator: NotIn, values: ["true"]}
