@@ -15,6 +15,14 @@ namespace {
 constexpr auto kGlance = std::chrono::milliseconds(500);
 constexpr auto kSlowestSample = std::chrono::seconds(5);
 
+// The GPU Operator may instead pause its own clients, by their labels.
+bool is_being_serviced(const NodeState& node) {
+  return node.cordoned || std::ranges::any_of(node.labels, [](const auto& each) {
+           return each.first.starts_with("nvidia.com/gpu.deploy.") &&
+                  each.second.find("paused-for-") != std::string::npos;
+         });
+}
+
 }  // namespace
 
 Agent::Agent(Options options)
@@ -33,7 +41,7 @@ Agent::Agent(Options options)
                    ? std::nullopt
                    : std::make_optional<LimiterFiles>(options_.limiter, options_.state_dir,
                                                       options_.host.proc)),
-      slots_(options_, hardware_, pods_, pod_resources_, supply_, limiter_),
+      slots_(options_, hardware_, pods_, pod_resources_, supply_, limiter_, [this] { catch_up(); }),
       server_({options_.listen}, routes()) {
   spdlog::info("listening on {} for metrics and probes", server_.address());
   chores_.push_back(
@@ -78,7 +86,7 @@ std::string_view Agent::unready_because() const {
 bool Agent::driver_is_wanted() const {
   const auto node = node_.current();
   const auto hardware = hardware_.current();
-  if (!node || !node->cordoned || !pods_.listed() || !hardware->is_nvidia() ||
+  if (!node || !is_being_serviced(*node) || !pods_.listed() || !hardware->is_nvidia() ||
       !supply_.description())
     return true;
   if (!std::ranges::all_of(hardware->devices(), &GpuDevice::healthy)) return false;
@@ -88,19 +96,28 @@ bool Agent::driver_is_wanted() const {
 }
 
 void Agent::discover() {
-  const bool was_released = std::exchange(released_, !driver_is_wanted());
-  if (released_) {
-    if (was_released) return;
+  const std::lock_guard lock(discovering_);
+  if (!driver_is_wanted()) {
+    if (released_.exchange(true)) return;
     gpus_.release();
-    return spdlog::info("closed the driver while the node is cordoned");
+    return spdlog::info("closed the driver while the node is being serviced");
   }
   // The way first, since pods come as soon as the GPUs are known.
   Hardware found = gpus_.discover();
   supplying_.attempt([&] { supply_.refresh(found); });
   hardware_.update(std::move(found));
   discovered_ = true;
+  released_ = false;
   if (const std::string reasons = gpus_.why_none(); !reasons.empty()) {
     reject("waiting for a GPU: {}", replaced(reasons, "\n", "; "));
+  }
+}
+
+// Pods come as soon as the node is uncordoned, and the driver may have changed meanwhile.
+void Agent::catch_up() {
+  try {
+    if (released_) discover();
+  } catch (const InputError&) {  // the chore says so, and the GPUs are marked as failed
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 #include <optional>
 #include <thread>
 #include <vector>
@@ -26,6 +27,7 @@ class Agent {
   std::string_view unready_because() const;
   bool driver_is_wanted() const;
   void discover();
+  void catch_up();
   void annotate(const std::stop_token& stop);
   void offer_slots();
   void sample(const std::stop_token& stop);
@@ -50,7 +52,8 @@ class Agent {
   Complaint guarding_{"guarding GPU memory"};
   std::atomic<bool> discovered_ = false;
   std::atomic<bool> in_use_ = false;  // some process was on a GPU at the last sample
-  bool released_ = false;
+  std::atomic<bool> released_ = false;
+  std::mutex discovering_;
   std::atomic<bool> registered_ = false;
   http::Server server_;
   std::vector<std::jthread> chores_;

@@ -57,7 +57,7 @@ std::pair<Way, bool> DriverSupply::way_and_crio() const {
 ContainerExtras DriverSupply::extras(const std::string& name,
                                      const std::filesystem::path& folder) const {
   const auto [way, crio] = way_and_crio();
-  ContainerExtras extras{.mounts = way.folders};
+  ContainerExtras extras{.mounts = way.folders, .variables = way.variables};
   for (const HostPath& file : way.files)
     extras.mounts.push_back({link_for(options_, file), file.in_container});
   if (way.edits) extras.cdi_devices.push_back(cdi::device_name(kDriverDevice));

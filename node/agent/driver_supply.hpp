@@ -14,7 +14,7 @@ class DriverSupply {
   explicit DriverSupply(const Options& options)
       : options_(options), finder_(options.host, options.supply) {}
 
-  // Chooses the way anew, and writes what it needs. Call it every few seconds, from one thread.
+  // Chooses the way anew, and writes what it needs. Call it every few seconds, one call at a time.
   // Throws if it cannot write.
   void refresh(const Hardware& hardware);
   // Nothing until the first refresh. Empty for a driver that needs no libraries from the host.

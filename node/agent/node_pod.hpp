@@ -17,6 +17,9 @@ struct ContainerSpec {
   std::int64_t slots = 0;
 };
 
+// Whose GPUs a pod hands out, as another device plugin or DRA driver.
+enum class GpuPlugin : std::uint8_t { kNone, kNvidia, kAmd };
+
 // A pod on this node that has not finished.
 struct NodePod {
   std::string uid;
@@ -26,7 +29,7 @@ struct NodePod {
   std::optional<Allocation> allocation;           // only if it names this pod and this node
   std::vector<ContainerSpec> specs;               // init containers first
   bool terminating = false;
-  bool gpu_plugin = false;  // it hands out GPUs too
+  GpuPlugin gpu_plugin = GpuPlugin::kNone;
 
   bool is_ordinary_init(const std::string& container) const {
     const auto spec = std::ranges::find(specs, container, &ContainerSpec::name);

@@ -45,7 +45,7 @@ NodePod read_node_pod(JsonView object) {
               .allocation = own_allocation(object),
               .specs = read_specs(object["spec"]),
               .terminating = static_cast<bool>(metadata["deletionTimestamp"]),
-              .gpu_plugin = is_gpu_plugin(object)};
+              .gpu_plugin = gpu_plugin_in(object)};
   for (const char* kind :
        {"initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses"}) {
     for (const JsonView status : object["status"][kind].items()) {

@@ -61,8 +61,6 @@ class Reach {
   bool nvidia_;
 };
 
-}  // namespace
-
 bool is_gpu_plugin(JsonView pod) {
   if (pod["metadata"]["labels"]["app.kubernetes.io/name"].text() == "cellshare") return false;
   const auto mounts = [&](std::string_view folder) {
@@ -80,9 +78,25 @@ bool is_gpu_plugin(JsonView pod) {
   });
 }
 
+GpuPlugin plugin_for(bool nvidia) {
+  return nvidia ? GpuPlugin::kNvidia : GpuPlugin::kAmd;
+}
+
+}  // namespace
+
+// One vendor's plugin often idles on the other's nodes.
+GpuPlugin gpu_plugin_in(JsonView pod) {
+  const auto is_amds = [](JsonView container) {
+    return mentions(container["image"].text(), {"rocm", "amdgpu", "amd-gpu"});
+  };
+  if (!is_gpu_plugin(pod)) return GpuPlugin::kNone;
+  return plugin_for(std::ranges::none_of(pod["spec"]["containers"].items(), is_amds));
+}
+
 std::string Rivals::find(const NodeState& node, const std::vector<NodePod>& pods, bool nvidia,
                          const std::stop_token& stop) {
-  if (const auto pod = std::ranges::find_if(pods, &NodePod::gpu_plugin); pod != pods.end())
+  if (const auto pod = std::ranges::find(pods, plugin_for(nvidia), &NodePod::gpu_plugin);
+      pod != pods.end())
     return fmt::format("pod {}/{}", pod->space, pod->name);
   if (std::chrono::system_clock::now() > node.created + new_for_) return "";
   const auto now = std::chrono::steady_clock::now();
@@ -99,7 +113,8 @@ std::string Rivals::find_daemon_set(const NodeState& node, bool nvidia,
   std::string found;
   const auto consider = [&](JsonView set) {
     const JsonView pod = set["spec"]["template"];
-    if (!is_gpu_plugin(pod) || !Reach(node, nvidia).allows(pod["spec"])) return;
+    if (gpu_plugin_in(pod) != plugin_for(nvidia) || !Reach(node, nvidia).allows(pod["spec"]))
+      return;
     found = fmt::format("DaemonSet {}/{}", set["metadata"]["namespace"].text(),
                         set["metadata"]["name"].text());
   };

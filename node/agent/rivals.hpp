@@ -9,8 +9,8 @@
 
 namespace cellshare::agent {
 
-// Whether a pod, or a pod template, is another device plugin or DRA driver for GPUs.
-bool is_gpu_plugin(JsonView pod);
+// Of a pod, or a pod template.
+GpuPlugin gpu_plugin_in(JsonView pod);
 
 // Finds another GPU plugin that has yet to offer this node's GPUs, but is about to. Pods that we
 // placed before it registered would have their GPUs handed out again. For one thread.

@@ -43,13 +43,14 @@ std::vector<std::string> slot_ids(std::int64_t pod_capacity) {
 
 Slots::Slots(const Options& options, const KnownHardware& hardware, const NodePods& pods,
              PodResources& pod_resources, const DriverSupply& supply,
-             std::optional<LimiterFiles>& limiter)
+             std::optional<LimiterFiles>& limiter, std::function<void()> catch_up)
     : options_(options),
       hardware_(hardware),
       pods_(pods),
       pod_resources_(pod_resources),
       supply_(supply),
-      limiter_(limiter) {}
+      limiter_(limiter),
+      catch_up_(std::move(catch_up)) {}
 
 // Kubelet keeps these paths for as long as the pod lives, through reboots and upgrades.
 std::filesystem::path Slots::folder_of(const std::string& id, std::size_t position) const {
@@ -76,6 +77,7 @@ void Slots::take(const std::vector<std::string>& ids) {
 }
 
 ContainerExtras Slots::allocate(const std::vector<std::string>& ids) {
+  catch_up_();
   const std::string& leader = leading_slot(ids);
   const std::size_t position = folder_count(leader);
   const auto folder = folder_of(leader, position);
@@ -89,6 +91,7 @@ ContainerExtras Slots::allocate(const std::vector<std::string>& ids) {
 
 // Kubelet does not say which of the slot's containers is about to start, so all are made ready.
 void Slots::pre_start(const std::vector<std::string>& ids, const std::stop_token& stop) {
+  catch_up_();
   const std::string& id = leading_slot(ids);
   const auto [pod, container] = holder_of(id, stop);
   const std::size_t served = folder_count(id);  // 0 if a reboot has lost the folders

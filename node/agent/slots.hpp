@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <string>
@@ -26,9 +27,10 @@ std::vector<std::string> slot_ids(std::int64_t pod_capacity);
 // A slot has a folder for each container that it serves, in the order in which kubelet asked.
 class Slots : public DeviceHandler {
  public:
+  // `catch_up` brings the hardware and the supply up to date, if they may not be.
   Slots(const Options& options, const KnownHardware& hardware, const NodePods& pods,
         PodResources& pod_resources, const DriverSupply& supply,
-        std::optional<LimiterFiles>& limiter);
+        std::optional<LimiterFiles>& limiter, std::function<void()> catch_up);
 
   void take(const std::vector<std::string>& ids) override;
   ContainerExtras allocate(const std::vector<std::string>& ids) override;
@@ -57,6 +59,7 @@ class Slots : public DeviceHandler {
   PodResources& pod_resources_;
   const DriverSupply& supply_;
   std::optional<LimiterFiles>& limiter_;
+  const std::function<void()> catch_up_;
   std::mutex mutex_;
   std::map<std::string, Owner> owners_;  // by slot, whom it was filled for since Allocate
 };

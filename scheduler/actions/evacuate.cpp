@@ -18,12 +18,12 @@ std::optional<int> failed_gpu(const NodeSpec& node, const Booking& pod) {
 void tend_pod(Cycle& cycle, const NodeSpec& node, const Booking& pod, State::Affected& affected,
               bool is_new) {
   const auto gpu = failed_gpu(node, pod);
-  // The operator evicts only its own plugin's pods, and of those only the ones with a controller.
+  // The operator evicts only its own plugin's pods, and of those only the replaceable ones.
   const auto trouble =
-      node.driver_upgrading ? effect::Trouble::kDriverUpgrade : effect::Trouble::kFailedGpu;
-  const bool goes = node.driver_upgrading ? pod.controlled
-                                          : cycle.rules.evict_from_failed_gpus &&
-                                                cycle.due(affected.since + kFailedFor);
+      node.needs_gpus_free() ? effect::Trouble::kDriverUpgrade : effect::Trouble::kFailedGpu;
+  const bool goes = node.needs_gpus_free() ? pod.replaceable
+                                           : cycle.rules.evict_from_failed_gpus &&
+                                                 cycle.due(affected.since + kFailedFor);
   if (is_new && !goes)
     cycle.effects.emplace_back(effect::Warn{pod.ref(), trouble, gpu.value_or(0)});
   if (!goes || !cycle.due(affected.next_write)) return;
@@ -42,7 +42,7 @@ void evacuate(Cycle& cycle) {
     auto earlier = std::exchange(pods, {});
     for (const Booking* pod : node.bookings()) {
       if (pod->phase != Phase::kBound || pod->gpus.empty() ||
-          !(spec.driver_upgrading || failed_gpu(spec, *pod)))
+          !(spec.needs_gpus_free() || failed_gpu(spec, *pod)))
         continue;
       const auto [known, is_new] = earlier.try_emplace(*pod->uid, State::Affected{cycle.now});
       tend_pod(cycle, spec, *pod, pods[*pod->uid] = known->second, is_new);

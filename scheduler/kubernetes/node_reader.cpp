@@ -20,11 +20,12 @@ bool labels_show_mig(JsonView labels) {
          });
 }
 
-// Until the node is uncordoned again, the GPU Operator's upgrade goes through these.
-bool awaits_driver_upgrade(JsonView labels) {
+// Of the GPU Operator.
+DriverUpgrade upgrade_in(JsonView labels) {
   const std::string_view state = labels["nvidia.com/gpu-driver-upgrade-state"].text();
-  return state == "pod-deletion-required" || state == "drain-required" ||
-         state == "pod-restart-required";
+  if (state == "pod-deletion-required" || state == "drain-required")
+    return DriverUpgrade::kNeedsGpus;
+  return state == "pod-restart-required" ? DriverUpgrade::kRestarting : DriverUpgrade::kNone;
 }
 
 // GPU Feature Discovery's labels; empty if the node has none.
@@ -76,7 +77,7 @@ class NodeReader {
           {taint["key"].string(), taint["value"].string(), taint["effect"].string()});
     read_cells();
     spec_.managed = is_ours();
-    spec_.driver_upgrading = spec_.cordoned && awaits_driver_upgrade(labels_);
+    if (spec_.cordoned) spec_.driver_upgrade = upgrade_in(labels_);
     if (!spec_.managed) return {std::move(spec_), std::move(problems_)};
 
     for (const JsonView entry : node_["status"]["addresses"].items()) {

@@ -52,6 +52,18 @@ Allocation allocation_on(JsonView pod) {
   }
 }
 
+// As `kubectl drain` judges it, but that shared memory is no data to lose.
+bool is_replaceable(JsonView pod) {
+  const auto makes_it_elsewhere = [](JsonView owner) {
+    return owner["controller"].boolean() == true && owner["kind"].text() != "DaemonSet";
+  };
+  const auto is_local_disk = [](JsonView volume) {
+    return volume["emptyDir"] && volume["emptyDir"]["medium"].text().empty();
+  };
+  return std::ranges::any_of(pod["metadata"]["ownerReferences"].items(), makes_it_elsewhere) &&
+         std::ranges::none_of(pod["spec"]["volumes"].items(), is_local_disk);
+}
+
 // Only what traits_of keeps of a bound pod.
 Pod read_neighbour(JsonView pod) {
   Pod read{
@@ -176,7 +188,7 @@ BoundPod read_bound_pod(JsonView pod) {
              .gang_starting = group_state == "starting",
              .preempted = disruption["reason"].text() == "PreemptionByScheduler" &&
                           disruption["status"].text() == "True",
-             .controlled = !controller_of(pod).empty(),
+             .replaceable = !allocation.gpus.empty() && is_replaceable(pod),
              .priority = priority_of(pod),
              .host = pod_resources(pod["spec"]),
              .ns = metadata["namespace"].string(),

@@ -27,6 +27,9 @@ struct EnclosingCell {
   bool operator==(const EnclosingCell&) const = default;
 };
 
+// A driver's pod may also restart with the modules left loaded, which needs no GPU to be free.
+enum class DriverUpgrade : std::uint8_t { kNone, kNeedsGpus, kRestarting };
+
 // What a node is, whatever runs on it.
 struct NodeSpec {
   std::string name;
@@ -34,7 +37,7 @@ struct NodeSpec {
   bool inventory_broken = false;
   bool mig_unknown = false;  // some of its GPUs are split, and nothing says which
   bool cordoned = false;
-  bool driver_upgrading = false;  // which waits for the GPUs to be free
+  DriverUpgrade driver_upgrade = DriverUpgrade::kNone;
   Resources allocatable;
   Labels labels;
   std::vector<Taint> taints;
@@ -46,6 +49,7 @@ struct NodeSpec {
   std::string owner;                // who else can hand out its GPUs, if it is not managed for that
   std::vector<GpuDevice> excluded;  // by the settings, and not among `gpus`
 
+  bool needs_gpus_free() const { return driver_upgrade == DriverUpgrade::kNeedsGpus; }
   // Whether a position means the same GPU in both.
   bool same_gpus(const NodeSpec& other) const {
     return std::ranges::equal(gpus, other.gpus, [](const GpuSpec& a, const GpuSpec& b) {

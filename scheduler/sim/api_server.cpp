@@ -101,7 +101,7 @@ Event ApiServer::event_of(const SimPod& stored) const {
                          .ours = !stored.group_state.empty() || !stored.allocation.gpus.empty(),
                          .gang_starting = stored.group_state == "starting",
                          .preempted = stored.preempted,
-                         .controlled = !pod.controller.empty(),
+                         .replaceable = !pod.controller.empty(),
                          .priority = pod.priority,
                          .host = pod.request.host,
                          .ns = pod.ref.ns,

@@ -53,7 +53,7 @@ struct Booking {
   bool ours = false;           // a gang's member that cellshare placed
   bool gang_starting = false;  // not yet marked as a member of a gang that has started
   bool preempted = false;      // by us or by kube-scheduler
-  bool controlled = false;     // so another would be made in its place
+  bool replaceable = false;    // a controller would make it again elsewhere, with no data lost
   bool deletion_seen = false;  // by the watch, which gave the deadline
   bool aside = false;          // left out of every count, during a Trial
   int priority = 0;

@@ -23,8 +23,13 @@ bool lacks_verdict(const PendingPod& pod) {
 
 void State::set_node(NodeSpec spec) {
   spec = dra_owners_.apply(std::move(spec));
+  // The operator goes on to that step without waiting for our pods.
+  if (const auto& before = ledger_.node(ledger_.find(spec.name)).spec();
+      before && spec.driver_upgrade == DriverUpgrade::kRestarting &&
+      before->driver_upgrade == DriverUpgrade::kNeedsGpus)
+    spec.driver_upgrade = DriverUpgrade::kNeedsGpus;
   const auto has_failed = [](const GpuSpec& gpu) { return !gpu.device.healthy; };
-  if (spec.driver_upgrading || std::ranges::any_of(spec.gpus, has_failed)) {
+  if (spec.needs_gpus_free() || std::ranges::any_of(spec.gpus, has_failed)) {
     troubled_nodes.try_emplace(spec.name);
   } else {
     troubled_nodes.erase(spec.name);

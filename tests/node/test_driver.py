@@ -76,6 +76,7 @@ def test_without_a_toolkit_the_libraries_go_where_any_linker_looks(node):
     node.start()
     view = node.run(looking("first", securityContext={"readOnlyRootFilesystem": True}))
     assert drivers(view) == {"/usr/lib": VERSION, "/usr/lib64": VERSION}
+    assert view.env["TRITON_LIBCUDA_PATH"] in drivers(view)
     assert way(node).startswith("through CDI, as mounts")
 
 
@@ -145,6 +146,22 @@ def test_a_driver_is_upgraded_and_a_gpu_reset_on_a_cordoned_node(node):
     for name in ("stale-spec", "after"):
         node.cluster.delete_pod(name)
     until("the driver to be closed", lambda: not holds_nvml(node))
+
+
+def test_the_first_pod_after_the_operators_pause_gets_the_new_driver(node):
+    def pause(value):
+        node.cluster.api.patch(f"{NODES}/{NAME}", {
+            "metadata": {"labels": {"nvidia.com/gpu.deploy.dcgm": value}}})
+
+    install_driver(node)
+    node.agent.flags[0] = "--discover-interval=3s"
+    node.start()
+    pause("paused-for-driver-upgrade")
+    until("the driver to be closed", lambda: not holds_nvml(node))
+    install_driver(node, "580.65.06")
+    pause(None)
+    view = node.run(gpu_pod("first", "1", container(script=LOOK), restartPolicy="Never"))
+    assert set(drivers(view).values()) == {"580.65.06"}
 
 
 def test_the_drivers_helper_makes_a_missing_uvm_file(node):

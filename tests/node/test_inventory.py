@@ -22,7 +22,8 @@ def test_annotations_are_written_only_when_the_node_lacks_them(node):
     node.start()
     assert [(gpu["index"], gpu["uuid"], gpu["model"], gpu["memoryBytes"])
             for gpu in node.inventory()] == [
-        (index, gpu["uuid"], "Tesla T4", 16 * GIB - RESERVED) for index, gpu in enumerate(machine.gpus)]
+        (index, gpu["uuid"], "Tesla T4", 16 * GIB - RESERVED)
+        for index, gpu in enumerate(machine.gpus)]
     written = node.annotations()
     assert json.loads(written[TOPOLOGY]) == [[-1, 200, 20], [200, -1, 20], [20, 20, -1]]
     assert node.slots() == 4 * 110

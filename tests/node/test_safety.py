@@ -88,6 +88,7 @@ def test_an_agent_that_is_ahead_of_the_vendors_plugin_waits_for_it(node, label):
     daemon_set("operators", plugin(nodeSelector={"nvidia.com/gpu.deploy.device-plugin": "true"}))
     daemon_set("other-pool", plugin(nodeSelector={"pool": "whole"}))
     daemon_set("other-vendor", plugin(nodeSelector={"feature.node.kubernetes.io/amd-gpu": "true"}))
+    daemon_set("rocm", plugin("rocm/k8s-device-plugin"))
     daemon_set("rdma", plugin("nvcr.io/nvidia/mellanox/k8s-rdma-shared-dev-plugin:v1-amd64"))
     node.install_nvidia(1)
     node.start("--new-node-for=24h")

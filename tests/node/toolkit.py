@@ -1,4 +1,4 @@
-"""What NVIDIA's driver and container toolkit leave on a node, and a runtime that says it is CRI-O."""
+"""What NVIDIA's driver and toolkit leave on a node, and a runtime that says it is CRI-O."""
 
 import contextlib
 import shutil

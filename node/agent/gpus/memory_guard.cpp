@@ -69,12 +69,14 @@ void MemoryGuard::judge_gpu(const GpuDevice& gpu, const GpuUse& use,
       continue;
     }
     most_owed = std::max(most_owed, each.booked - each.used);
-    if (follow(each, now, found) &&
-        (!worst || each.used - each.booked > worst->used - worst->booked))
+    const bool due = follow(each, now, found);
+    if (!worst || each.used - each.booked > worst->used - worst->booked) {
       worst = each;
+      worst->evict = due;
+    }
   }
-  if (!worst || most_owed <= std::max<std::int64_t>(free, 0)) return;
-  worst->evict = true;
+  // While the worst has yet to have its time, the shortage may be its doing and may pass.
+  if (!worst || !worst->evict || most_owed <= std::max<std::int64_t>(free, 0)) return;
   found.push_back(*worst);
 }
 

@@ -53,6 +53,7 @@ void write_extras(const ContainerExtras& extras, v1beta1::AllocateResponse::Cont
     mount.set_read_only(!path.writable);
   }
   for (const std::string& name : extras.cdi_devices) container.add_cdi_devices()->set_name(name);
+  container.mutable_envs()->insert(extras.variables.begin(), extras.variables.end());
 }
 
 template <typename Work>

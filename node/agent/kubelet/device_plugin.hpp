@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <stop_token>
 #include <string>
@@ -21,6 +22,7 @@ struct ContainerExtras {
   std::vector<HostPath> devices;  // a folder stands for the device files in it
   std::vector<HostPath> mounts;
   std::vector<std::string> cdi_devices;
+  std::map<std::string, std::string> variables;
 };
 
 // Answers kubelet, on several threads at once. An exception's message becomes the pod's event.

@@ -84,6 +84,9 @@ std::optional<Way> WayFinder::by_files(const Hardware& hardware,
       way.files.empty() ? options_.driver_dir : way.files.front().on_host.parent_path();
   way.description =
       fmt::format("{}as mounts from {}", runtime.has_cdi ? "through CDI, " : "", from.string());
+  // Triton, and so torch.compile, does not ask the linker, but only its cache.
+  if (!way.files.empty())
+    way.variables["TRITON_LIBCUDA_PATH"] = way.files.front().in_container.parent_path();
   if (runtime.has_cdi) {
     way.folders.insert(way.folders.end(), way.files.begin(), way.files.end());
     way.edits = cdi::mounting(std::exchange(way.folders, {}));

@@ -28,7 +28,8 @@ struct Way {
   std::optional<cdi::Edits> edits;  // if the runtime has CDI
   std::vector<HostPath> folders;    // otherwise these two are for kubelet to mount
   std::vector<HostPath> files;
-  std::string description;  // follows "containers get it"
+  std::map<std::string, std::string> variables;  // which a pod's own replace
+  std::string description;                       // follows "containers get it"
 
   bool operator==(const Way&) const = default;
 };

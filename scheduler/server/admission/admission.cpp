@@ -149,7 +149,12 @@ bool gets_gpus_elsewhere(JsonView container) {
   const auto is_filled_in = [](JsonView variable) {
     return variable["name"].text() == kVisibleDevices && variable["valueFrom"];
   };
-  return gpu_resources(container["resources"]["limits"]).any() ||
+  // NVIDIA's plugin can be set to offer its GPUs under any name.
+  const auto is_nvidias = [](const auto& limit) {
+    return limit.first.starts_with("nvidia.com/") && limit.second.text() != "0";
+  };
+  const JsonView limits = container["resources"]["limits"];
+  return gpu_resources(limits).any() || std::ranges::any_of(limits.members(), is_nvidias) ||
          container["resources"]["claims"] ||
          std::ranges::any_of(container["env"].items(), is_filled_in);
 }

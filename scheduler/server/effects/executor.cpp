@@ -77,8 +77,9 @@ void Executor::run(Effects effects, std::uint64_t term) {
                    failed ? fmt::format("GPU {} of its node, which this pod is on, has failed. A "
                                         "new pod gets a sound one.",
                                         each.gpu)
-                          : "The node's GPU driver cannot be upgraded while this pod runs. It has "
-                            "no controller to make it again, so it is left for you to delete.",
+                          : "The node's GPU driver cannot be upgraded while this pod runs. It is "
+                            "left for you to delete, since nothing would make it again elsewhere, "
+                            "or it has an emptyDir on disk.",
                    "Warning");
       },
       [&](effect::Preempt& each) {

@@ -97,10 +97,26 @@ TEST_CASE("GPUs are hidden from all containers but those that must see them") {
   CHECK(hides("", R"("ownerReferences":[{"kind":"Job"}])"));
   CHECK_FALSE(hides("", R"("ownerReferences":[{"kind":"DaemonSet"}])"));
   CHECK_FALSE(hides(R"("securityContext":{"privileged":true})"));
+  CHECK_FALSE(hides(R"("resources":{"limits":{"nvidia.com/a100":"1"}})"));
   CHECK_FALSE(hides(R"("resources":{"limits":{"aliyun.com/gpu-mem":"4"}})"));
   CHECK_FALSE(hides(R"("resources":{"limits":{"nvidia.com/mig-1g.5gb":"1"}})"));
   CHECK_FALSE(
       hides(R"("env":[{"name":"NVIDIA_VISIBLE_DEVICES","valueFrom":{"configMapKeyRef":{}}}])"));
+}
+
+TEST_CASE("only a pod that loses nothing by it is evicted for a driver upgrade") {
+  const auto replaceable = [](const char* kind, const char* volume) {
+    return read_bound_pod(
+               JsonParser().parse(fmt::format(
+                   R"({{"metadata":{{"labels":{{{},{}}},"annotations":{{{}}},"ownerReferences":[{{"kind":"{}","controller":true}}]}},
+             "spec":{{"nodeName":"n","volumes":[{}]}}}})",
+                   entry("gpu_request", "0.5"), entry("gpu_limit", "1"), entry("gpu_uuid", "GPU-a"),
+                   kind, volume)))
+        .event.booking.replaceable;
+  };
+  CHECK(replaceable("Job", R"({"emptyDir":{"medium":"Memory"}})"));
+  CHECK_FALSE(replaceable("Job", R"({"emptyDir":{}})"));
+  CHECK_FALSE(replaceable("DaemonSet", ""));
 }
 
 TEST_CASE("a bound pod with no readable request or GPUs asked for none") {

@@ -82,11 +82,16 @@
 - name: the operator's driver upgrade evicts the GPU pods that will be made again
   nodes: {a: 2}
   steps:
+  - run: {name: guarded, gpu_request: 0.5, controller: job, guarded: true}
   - run: [{name: p, gpu_request: 0.5, controller: job}, {name: bare, gpu_request: 0.5}, {name: cpu, controller: job}]
   - nodes: {a: {gpus: 2, cordoned: true, labels: {nvidia.com/gpu-driver-upgrade-state: wait-for-jobs-required}}}
   - wait: 5m
-  - nodes: {a: {gpus: 2, labels: {nvidia.com/gpu-driver-upgrade-state: pod-restart-required}}}
+  - nodes: {a: {gpus: 2, cordoned: true, labels: {nvidia.com/gpu-driver-upgrade-state: pod-restart-required}}}
   - wait: 5m
   - expect: {evicted: []}
   - nodes: {a: {gpus: 2, cordoned: true, labels: {nvidia.com/gpu-driver-upgrade-state: pod-deletion-required}}}
   - expect: {evicted: p}
+  - nodes: {a: {gpus: 2, cordoned: true, labels: {nvidia.com/gpu-driver-upgrade-state: pod-restart-required}}}
+  - edit: {guarded: {guarded: false}}
+  - wait: 20s
+  - expect: {evicted: [p, guarded]}

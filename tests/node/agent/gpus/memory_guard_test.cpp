@@ -107,6 +107,17 @@ TEST_CASE_FIXTURE(Guarded, "the 30 s begin again after a dip, and after a gap") 
   CHECK(told == "greedy");
 }
 
+TEST_CASE_FIXTURE(Guarded,
+                  "a pod that has long been a little over does not pay for another's spike") {
+  add("steady", 2048, 2700);
+  add("spiking", 2048, 0);
+  add("neighbour", 8192, 0);
+  CHECK(evicted_in(100).empty());
+  hold(1, 10000);
+  CHECK(evicted_in(6).empty());
+  CHECK(evicted_in(1) == "spiking");
+}
+
 TEST_CASE_FIXTURE(Guarded, "the pod that is furthest over goes, and its memory is counted on") {
   add("over", 2048, 4000);
   add("far over", 2048, 9000);
