@@ -44,6 +44,10 @@ inline constexpr std::string_view kGate = "sharedgpu/queue";
 // The extended resource through which the agent hands a container its GPUs.
 inline constexpr std::string_view kSlot = "sharedgpu/slot";
 
+// Container resources that state a request, in the form that ResourceQuota and Kueue count.
+inline constexpr std::string_view kMilliResource = "sharedgpu/milli";
+inline constexpr std::string_view kMemoryResource = "sharedgpu/memory";
+
 // What the scheduler writes on a pod.
 inline constexpr std::string_view kBookedShare = "sharedgpu/booked_share";
 inline constexpr std::string_view kBookedLimit = "sharedgpu/booked_limit";

@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "base/signals.hpp"
 #include "cli/options.hpp"
+#include "scheduler/kubernetes/dialects/translation.hpp"
 #include "scheduler/server/service.hpp"
 
 namespace cellshare {
@@ -36,6 +37,11 @@ void add_admission_options(CLI::App& command, ServeOptions& options) {
   command
       .add_option_function<std::vector<std::string>>("--toleration", tolerate, "Added to GPU pods")
       ->type_name("KEY[=VALUE][:EFFECT]")
+      ->needs(listen);
+  command
+      .add_option("--dialect", settings.dialects,
+                  "Take this system's spelling of a request; may be repeated")
+      ->check(CLI::IsMember(dialect_names()))
       ->needs(listen);
   command
       .add_flag_callback(

@@ -41,6 +41,7 @@ struct GpuLimit {
 
   std::int64_t share = kUnlimited;
   std::int64_t bytes = kUnlimited;
+  std::string resource_quota;  // that sets the share, if the cell file does not
 };
 
 // What one namespace may book.

@@ -33,7 +33,7 @@ cellshare_tests(scheduler/engine sim kubernetes)
 cellshare_tests(scheduler/scenarios sim inspect nlohmann_json::nlohmann_json)
 target_compile_options(scheduler_scenarios_tests PRIVATE -O1)  # it simulates days
 cellshare_tests(scheduler/usage usage)
-cellshare_tests(scheduler/kubernetes server)
+cellshare_tests(scheduler/kubernetes server nlohmann_json::nlohmann_json)
 cellshare_tests(scheduler/sim sim)
 
 add_subdirectory(node/fake_nvml)

@@ -20,7 +20,10 @@ webhooks:
   failurePolicy: Fail
   matchConditions:
   - expression: '[object.metadata.?labels.orValue({}), object.metadata.?annotations.orValue({})]
-      .exists(keys, keys.exists(key, key.lowerAscii().startsWith(''sharedgpu/'')))'
+      .exists(keys, keys.exists(key, key.lowerAscii().startsWith(''sharedgpu/'')))
+      || [object.spec.?initContainers.orValue([]), object.spec.containers].exists(list,
+      list.exists(each, each.?resources.?limits.orValue({}).exists(name, name in [''sharedgpu/milli'',
+      ''sharedgpu/memory''])))'
     name: has-a-sharedgpu-key
   name: gpu-pods.cellshare.sharedgpu
   reinvocationPolicy: IfNeeded

@@ -44,6 +44,11 @@ data:
     percentageOfNodesToScore: 100
     profiles:
       - schedulerName: kubeshare-scheduler
+        pluginConfig:
+          # These state a GPU request, and no node has them.
+          - name: NodeResourcesFit
+            args:
+              ignoredResources: [sharedgpu/milli, sharedgpu/memory]
     extenders:
       - urlPrefix: http://127.0.0.1:8888
         filterVerb: filter

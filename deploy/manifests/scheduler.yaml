@@ -49,7 +49,7 @@ spec:
       annotations:
         kubectl.kubernetes.io/default-container: cellshare
         # kube-scheduler reads its file only at start.
-        checksum/kube-scheduler: "698dff703d168ba56a0cacc7689ff5c93b3400f51ac6ac6b1f5cd5c6af2ea704"
+        checksum/kube-scheduler: "62f44770b5747161f4ba9382fb78585197273778135cb0ba06904b96a1ecb5fc"
     spec:
       serviceAccountName: cellshare
       nodeSelector:

@@ -135,6 +135,7 @@ Verdicts permissions(Snapshot& snapshot) {
                          {"list watch", "statefulsets.apps"},
                          {"create", "allocations.sharedgpu"},
                          {"list watch", "resourceslices.resource.k8s.io"},
+                         {"list watch", "resourcequotas"},
                          {"list watch", "persistentvolumes"},
                          {"list watch", "persistentvolumeclaims"},
                          {"list watch", "storageclasses.storage.k8s.io"},

@@ -51,6 +51,7 @@ void Engine::handle(Event event, Time now) {
         if (ledger().node(id).spec() == each.node)
           state_.measure(id, each.samples, now, *each.settings);
       },
+      [&](event::QuotaChanged& each) { state_.set_resource_quota(each.key, each.share); },
       [&](event::SliceChanged& each) { state_.set_slice(each.key, each.node, each.driver); },
       [&](event::ClaimChanged& each) { state_.set_claim(each.key, each.access); },
       [&](event::GroupChanged& each) { state_.set_group(each.key, each.size); },

@@ -52,6 +52,14 @@ struct ClaimChanged {
   bool operator==(const ClaimChanged&) const = default;
 };
 
+// What a ResourceQuota, as "NAMESPACE/NAME", leaves for our pods; nothing if it limits no GPUs.
+struct QuotaChanged {
+  std::string key;
+  std::optional<std::int64_t> share;
+
+  bool operator==(const QuotaChanged&) const = default;
+};
+
 // A ResourceSlice, by name; no node if it is deleted or has no GPUs.
 struct SliceChanged {
   std::string key;
@@ -134,9 +142,10 @@ struct TermBegan {};
 
 using Event =
     std::variant<event::Configured, event::NodeChanged, event::NodeRemoved, event::Measured,
-                 event::GroupChanged, event::ClaimChanged, event::SliceChanged, event::PodPending,
-                 event::PodWithdrawn, event::PodBound, event::RequestRecalled, event::PodSucceeded,
-                 event::PodGone, event::PodStillUnbound, event::BindSucceeded, event::BindFailed,
-                 event::BindAbandoned, event::PreemptionEnded, event::TermEnded, event::TermBegan>;
+                 event::GroupChanged, event::ClaimChanged, event::QuotaChanged, event::SliceChanged,
+                 event::PodPending, event::PodWithdrawn, event::PodBound, event::RequestRecalled,
+                 event::PodSucceeded, event::PodGone, event::PodStillUnbound, event::BindSucceeded,
+                 event::BindFailed, event::BindAbandoned, event::PreemptionEnded, event::TermEnded,
+                 event::TermBegan>;
 
 }  // namespace cellshare

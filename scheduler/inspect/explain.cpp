@@ -20,7 +20,8 @@ std::optional<AdmissionSettings> admission_of(const Snapshot& snapshot) {
   }
   if (!chart || chart->flags("--admission-listen").empty()) return std::nullopt;
   AdmissionSettings settings{.scheduler_name = snapshot.scheduler_name(),
-                             .slot = chart->flags("--no-slot").empty()};
+                             .slot = chart->flags("--no-slot").empty(),
+                             .dialects = chart->flags("--dialect")};
   for (const std::string& each : chart->flags("--toleration"))
     settings.tolerations.push_back(parse_toleration(each));
   return settings;

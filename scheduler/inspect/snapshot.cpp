@@ -6,6 +6,7 @@
 #include "scheduler/kubernetes/claim_reader.hpp"
 #include "scheduler/kubernetes/dialects/groups.hpp"
 #include "scheduler/kubernetes/pod_reader.hpp"
+#include "scheduler/kubernetes/quota_reader.hpp"
 #include "scheduler/kubernetes/slice_reader.hpp"
 #include "scheduler/server/sync/sync.hpp"
 #include "scheduler/server/sync/usage_feed.hpp"
@@ -70,6 +71,13 @@ void Snapshot::read_slices() try {
   notes.push_back(fmt::format("DRA drivers' GPUs may be shown as cellshare's: {}", error.what()));
 }
 
+void Snapshot::read_resource_quotas() try {
+  remote.list(kResourceQuotas, "",
+              [&](JsonView quota) { cluster.tell(read_resource_quota(quota)); });
+} catch (const Forbidden& error) {
+  notes.push_back(fmt::format("ResourceQuotas are left out: {}", error.what()));
+}
+
 void Snapshot::read_nodes(const std::function<void(JsonView)>& also) {
   read_slices();
   NodeSync sync(cluster);
@@ -125,6 +133,7 @@ void Snapshot::read_everything() {
     if (!options.config.empty()) load_config();
   }
   read_nodes();
+  read_resource_quotas();
   read_pods();
   try {
     read_live_use();

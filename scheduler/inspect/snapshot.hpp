@@ -69,6 +69,7 @@ class Snapshot {
 
  private:
   void read_slices();
+  void read_resource_quotas();
   void read_claims(const std::string& ns);
   std::set<std::string> groups_read_;
   std::set<std::string> claims_read_;  // namespaces

@@ -7,6 +7,7 @@
 #include "scheduler/kubernetes/constraints_reader.hpp"
 #include "scheduler/kubernetes/dialects/gangs.hpp"
 #include "scheduler/kubernetes/dialects/kubeshare.hpp"
+#include "scheduler/kubernetes/dialects/resource_form.hpp"
 #include "scheduler/kubernetes/dialects/sharedgpu.hpp"
 #include "scheduler/kubernetes/resources_reader.hpp"
 
@@ -17,7 +18,9 @@ int priority_of(JsonView pod) {
   return static_cast<int>(pod["spec"]["priority"].integer().value_or(0));
 }
 
-Request read_gpu_request(JsonView pod, const PodKeys& keys) {
+Request read_gpu_request(JsonView pod, PodKeys keys) {
+  const auto from_resources = resource_form::as_keys(pod, keys);
+  keys.annotations.insert(keys.annotations.end(), from_resources.begin(), from_resources.end());
   std::vector<ContainerName> containers;
   for (const JsonView each : pod["spec"]["initContainers"].items())
     containers.push_back({each["name"].text(), each["restartPolicy"].text() != "Always"});

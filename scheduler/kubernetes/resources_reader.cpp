@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "annotations/keys.hpp"
 #include "base/quantity.hpp"
 #include "base/text.hpp"
 
@@ -56,6 +57,8 @@ void add_gpu_resources(JsonView list, GpuResources& found) {
 Resources read_resources(JsonView list) {
   Resources read;
   for (const auto& [name, quantity] : list.members()) {
+    if (name == keys::kMilliResource || name == keys::kMemoryResource)
+      continue;  // no node has them
     if (const auto each = amount(quantity, name == "cpu" ? 1000 : 1); each > 0) read[name] = each;
   }
   return read;

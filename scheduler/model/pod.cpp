@@ -30,7 +30,9 @@ class Hash {
     if (item) add(*item);
   }
   void add(const std::pair<std::string, std::int64_t>& each) { (*this)(each.first, each.second); }
-  void add(const Demand& each) { (*this)(each.count, each.share, each.memory_bytes, each.init); }
+  void add(const Demand& each) {
+    (*this)(each.count, each.share, each.memory_bytes, each.memory_part, each.init);
+  }
   void add(const Requirement& each) { (*this)(each.key, each.test, each.values); }
   void add(const NodeTerm& each) { (*this)(each.labels, each.name); }
   void add(const Toleration& each) { (*this)(each.key, each.value, each.effect); }

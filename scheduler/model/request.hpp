@@ -22,9 +22,15 @@ struct Demand {
   std::string container;          // empty for the whole pod
   bool init = false;              // it ends before the next container starts
   bool counted = false;           // by gpu_count
+  int memory_part = 0;            // in place of memory_bytes: thousandths of the GPU's
 
+  bool states_memory() const { return memory_bytes > 0 || memory_part > 0; }
   Booked on(std::int64_t gpu_bytes) const {
-    return {share, memory_bytes > 0 ? memory_bytes : gpu_bytes * share / kWholeGpu};
+    if (memory_bytes > 0) return {share, memory_bytes};
+    // At least a byte, so that it cannot go to a GPU of unknown size.
+    if (memory_part > 0)
+      return {share, std::max<std::int64_t>(1, gpu_bytes * memory_part / kWholeGpu)};
+    return {share, gpu_bytes * share / kWholeGpu};
   }
   bool operator==(const Demand&) const = default;
 };

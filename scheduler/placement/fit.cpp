@@ -4,6 +4,7 @@
 
 #include "scheduler/placement/assignments.hpp"
 #include "scheduler/placement/node_filters.hpp"
+#include "topology/model.hpp"
 
 namespace cellshare {
 
@@ -20,8 +21,7 @@ Fit::Fit(const Ledger& ledger, const Pod& pod)
   }
   if (any_model_) return;
   for (const std::string& model : ledger.models()) {
-    allowed_models_.push_back(
-        static_cast<char>(std::ranges::binary_search(request_.models, model)));
+    allowed_models_.push_back(static_cast<char>(allows_model(request_.models, model)));
   }
 }
 

@@ -13,10 +13,9 @@ const Demand* bounded_demand(const Request& request) {
 
 // The fullest GPU has least of it. Stated memory bounds how many such pods binpack can put there.
 bool lives_on_idle_time(const Request& request, Policy usual) {
-  const auto has_memory = [](const Demand& each) { return each.memory_bytes > 0; };
   return request.total_share() == 0 &&
          (request.policy.value_or(usual) != Policy::kBinpack || !request.wants_gpus() ||
-          !std::ranges::all_of(request.demands, has_memory));
+          !std::ranges::all_of(request.demands, &Demand::states_memory));
 }
 
 std::vector<int> positions_in(const GpuMask& gpus, const Node& node) {

@@ -113,6 +113,7 @@ class Suggestions {
 
   static Demand with_memory(Demand demand, std::int64_t mib) {
     demand.memory_bytes = mib * kMiB;
+    demand.memory_part = 0;
     return demand;
   }
 

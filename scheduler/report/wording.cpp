@@ -22,9 +22,10 @@ Obstacle of_quota(const Reason& reason, const Pod& pod) {
   const auto format = reason.subject == "memory" ? format_bytes : format_milli;
   Obstacle found{
       .distance = missing_part(reason.asked, reason.available),
-      .remedy = fmt::format(
-          "raise scheduler.quotas.{} in the cell file, or end some of that namespace's pods",
-          pod.ref.ns)};
+      .remedy = fmt::format("raise {}, or end some of that namespace's pods",
+                            reason.names.empty()
+                                ? fmt::format("scheduler.quotas.{} in the cell file", pod.ref.ns)
+                                : "the ResourceQuota " + reason.names.front())};
   found.detail =
       reason.asked == 0
           ? fmt::format("the quota of {} has no GPU {} left", pod.ref.ns, reason.subject)
@@ -71,7 +72,7 @@ Obstacle of_gpus(const Reason& reason, const Pod& pod, const Demand& demand) {
           .detail = fmt::format(
               "asked for {} of GPU memory{}; the most that is free beside enough share{} is {}{}",
               format_bytes(reason.asked),
-              demand.memory_bytes > 0 ? "" : ", in proportion to the share",
+              demand.states_memory() ? "" : ", in proportion to the share",
               demand.count == 1 ? "" : " on " + where, format_bytes(reason.available),
               reason.foreign_bytes > 0
                   ? fmt::format(", as unbooked work uses {}", format_bytes(reason.foreign_bytes))
@@ -185,6 +186,8 @@ std::string describe_demand(const Demand& demand) {
                      : demand.share == 0       ? gpus + ", with no share booked"
                      : demand.count == 1       ? format_milli(demand.share) + " of a GPU"
                                                : format_milli(demand.share) + " of each of " + gpus;
+  if (demand.memory_part > 0)
+    text += fmt::format(", {}% of the GPU's memory", format_milli(100 * demand.memory_part));
   if (demand.memory_bytes > 0)
     text += fmt::format(", {} of GPU memory{}", format_bytes(demand.memory_bytes),
                         demand.count > 1 ? " each" : "");
@@ -216,8 +219,12 @@ std::string describe_request(const Request& request, std::string_view typed_mode
   std::string text;
   for (const Demand& demand : request.demands)
     text += (text.empty() ? "" : "; ") + describe_demand(demand);
-  if (!request.models.empty())
-    text += fmt::format(", model {}", fmt::join(tokens(typed_models, "|"), " or "));
+  std::vector<std::string_view> named;
+  std::vector<std::string_view> ruled_out;
+  for (const std::string_view each : tokens(request.models.empty() ? "" : typed_models, "|"))
+    each.starts_with('!') ? ruled_out.push_back(each.substr(1)) : named.push_back(each);
+  if (!named.empty()) text += fmt::format(", model {}", fmt::join(named, " or "));
+  if (!ruled_out.empty()) text += fmt::format(", not {}", fmt::join(ruled_out, " or "));
   if (request.guaranteed()) text += fmt::format(", priority {}", request.priority);
   return text;
 }

@@ -25,7 +25,9 @@ class Cluster {
     config_ = std::move(config);
   }
 
-  bool ready() const { return nodes_listed && pods_listed && slices_listed && !stopping; }
+  bool ready() const {
+    return nodes_listed && pods_listed && slices_listed && quotas_listed && !stopping;
+  }
   // Whether this replica may place pods.
   bool leads() const { return ready() && term != 0 && term == fenced_term; }
 
@@ -33,6 +35,7 @@ class Cluster {
   std::atomic<bool> nodes_listed = false;
   std::atomic<bool> pods_listed = false;
   std::atomic<bool> slices_listed = false;
+  std::atomic<bool> quotas_listed = false;
   std::atomic<std::uint64_t> term = 0;         // 0 for a follower; changes under the engine's lock
   std::atomic<std::uint64_t> fenced_term = 0;  // no Binding from before this term can still land
   std::atomic<bool> stopping = false;

@@ -5,6 +5,7 @@
 #include "platform/http/exposition.hpp"
 #include "scheduler/kubernetes/claim_reader.hpp"
 #include "scheduler/kubernetes/dialects/groups.hpp"
+#include "scheduler/kubernetes/quota_reader.hpp"
 #include "scheduler/kubernetes/slice_reader.hpp"
 #include "scheduler/server/page/page.hpp"
 
@@ -89,6 +90,11 @@ void Service::watch_facts() {
                       {"/api/v1/persistentvolumeclaims"},
                       "a gang may preempt although its members cannot share their volume",
                       read_claim});
+  quotas_.emplace(cluster_, api_,
+                  FactSync<event::QuotaChanged>::Source{{kResourceQuotas},
+                                                        "ResourceQuotas do not cap GPU shares",
+                                                        read_resource_quota,
+                                                        &cluster_.quotas_listed});
   slices_.emplace(cluster_, api_,
                   FactSync<event::SliceChanged>::Source{slice_paths(),
                                                         "a DRA driver's GPUs may be taken for ours",

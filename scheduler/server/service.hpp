@@ -67,6 +67,7 @@ class Service {
   std::list<FactSync<event::GroupChanged>> groups_;
   std::optional<FactSync<event::ClaimChanged>> claims_;
   std::optional<FactSync<event::SliceChanged>> slices_;
+  std::optional<FactSync<event::QuotaChanged>> quotas_;
   std::optional<UsageFeed> usage_;
   kube::Informer node_informer_;
   kube::Informer pod_informer_;

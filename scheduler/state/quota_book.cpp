@@ -38,7 +38,10 @@ std::optional<Reason> Allowance::Account::obstacle(const Charge& asked) const {
     return Reason{.cause = Cause::kOverQuota,
                   .asked = wanted,
                   .available = std::max<std::int64_t>(left, 0),
-                  .subject = side};
+                  .subject = side,
+                  .names = limit.resource_quota.empty() || side != std::string_view("share")
+                               ? std::vector<std::string>{}
+                               : std::vector{limit.resource_quota}};
   };
   if (limit.bytes == GpuLimit::kUnlimited)
     return passes("share", asked.weight, limit.share - used.weight);

@@ -52,6 +52,22 @@ void State::remove_node(std::string_view name) {
 }
 
 void State::set_quotas(const Quotas& quotas) {
+  configured_quotas_ = quotas;
+  merge_quotas();
+}
+
+void State::set_resource_quota(const std::string& key, std::optional<std::int64_t> share) {
+  if (resource_quotas_.erase(key) == 0 && !share) return;
+  if (share) resource_quotas_[key] = *share;
+  merge_quotas();
+}
+
+void State::merge_quotas() {
+  Quotas quotas = configured_quotas_;
+  for (const auto& [key, share] : resource_quotas_) {
+    GpuLimit& limit = quotas[key.substr(0, key.find('/'))].total;
+    if (share < limit.share) limit = {share, limit.bytes, key};
+  }
   ledger_.set_quotas(quotas);
   note_change();
 }

@@ -33,7 +33,9 @@ class State {
   void remove_node(std::string_view name);
   // As in DraOwners.
   void set_slice(const std::string& name, const std::string& node, const std::string& driver);
+  // A namespace gets the least of what these two give it.
   void set_quotas(const Quotas& quotas);
+  void set_resource_quota(const std::string& key, std::optional<std::int64_t> share);
   void measure(NodeId id, std::span<const GpuSample> samples, Time now,
                const UsageSettings& settings);
   NodeId node_named(std::string_view name) { return ledger_.find_or_add(name); }
@@ -109,10 +111,13 @@ class State {
   void index(const Booking& booking, int sign);
   static void count_controlled(Job& job, const std::string& controller, int live, int succeeded);
   void refresh(Job& job);
+  void merge_quotas();
 
   Order order_;
   Ledger ledger_;
   DraOwners dra_owners_;
+  Quotas configured_quotas_;
+  std::map<std::string, std::int64_t> resource_quotas_;  // by "NAMESPACE/NAME"
   StringMap<PendingPod> pending_;
   StringMap<Job> jobs_;
   StringMap<Succeeded> succeeded_;

@@ -17,6 +17,9 @@ prometheus:
   passwordKey: ""
   caKey: ""
 
+# Other systems' manifests to run unchanged: any of hami, kai, aliyun and volcano.
+dialects: []
+
 # What the webhook adds to each GPU pod.
 gpuPods:
   tolerations: [nvidia.com/gpu:NoSchedule, amd.com/gpu:NoSchedule]  # KEY[=VALUE][:EFFECT]

@@ -39,7 +39,20 @@ int parse_count(std::string_view key, std::string_view text) {
   return static_cast<int>(*count);
 }
 
-std::int64_t parse_memory(std::string_view key, std::string_view text) {
+struct Memory {
+  std::int64_t bytes = 0;
+  int part = 0;  // of the GPU's, in thousandths
+
+  bool operator==(const Memory&) const = default;
+};
+
+Memory parse_memory(std::string_view key, std::string_view text) {
+  if (const std::string_view number = trim(text); number.ends_with('%')) {
+    const auto part = parse_quantity(number.substr(0, number.size() - 1), 10);
+    if (!part || part->value == 0 || part->value > kWholeGpu)
+      reject("{} is {}; write a part from 0.1% to 100%", key, quote(text));
+    return {.part = static_cast<int>(part->value)};
+  }
   const auto bytes = parse_quantity(text);
   // "512m" is half a byte to Kubernetes, and never what was meant.
   if (!bytes || trim(text).ends_with('m') || bytes->value > kMostGpuBytes) {
@@ -51,7 +64,7 @@ std::int64_t parse_memory(std::string_view key, std::string_view text) {
     reject("{} is {}, which is under 1 MiB; write {}", key, quote(text),
            parse_integer(trim(text)) ? fmt::format("{}Mi", trim(text)) : "a quantity such as 4Gi");
   }
-  return bytes->value;
+  return {bytes->value};
 }
 
 std::vector<std::string> parse_models(std::string_view /*key*/, std::string_view text) {
@@ -100,10 +113,11 @@ std::optional<Demand> read_demand(const PodKeys& read, const ContainerName& cont
   return Demand{.count = count.value_or(std::max(1, request / kWholeGpu)),
                 .share = std::min(request, kWholeGpu),
                 .limit = std::min(limit, kWholeGpu),
-                .memory_bytes = memory.value_or(0),
+                .memory_bytes = memory.value_or(Memory{}).bytes,
                 .container = std::string(container.name),
                 .init = container.init,
-                .counted = count.has_value()};
+                .counted = count.has_value(),
+                .memory_part = memory.value_or(Memory{}).part};
 }
 
 // The first key that names a container, after checking all that do.

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <map>
 
+#include "topology/model.hpp"
+
 namespace cellshare {
 namespace {
 
@@ -153,8 +155,7 @@ void Forecast::set_prices(const RequestMix& mix, const Ledger& ledger) {
     if (asked == 0 || (!whole_set && names.empty())) return;
     usable.clear();
     for (ModelId model = 0; model < supply.size(); ++model) {
-      if (names.empty() || std::ranges::binary_search(names, ledger.models()[model]))
-        usable.push_back(model);
+      if (allows_model(names, ledger.models()[model])) usable.push_back(model);
     }
     if (!names.empty()) model_demand[usable] += asked;
     if (!whole_set) return;

@@ -24,7 +24,9 @@ class Packing {
   // What a demand takes of a GPU of this size, rounded down as the GPU's own room is.
   static Room need(const Demand& demand, std::int64_t gpu_bytes) {
     const bool stated = demand.memory_bytes > 0 && gpu_bytes > 0;
-    const std::int64_t memory = stated ? demand.memory_bytes * kWholeGpu / gpu_bytes : demand.share;
+    const std::int64_t memory = stated ? demand.memory_bytes * kWholeGpu / gpu_bytes
+                                : demand.memory_part > 0 ? demand.memory_part
+                                                         : demand.share;
     return {static_cast<std::int16_t>(demand.share),
             static_cast<std::int16_t>(std::min<std::int64_t>(memory, kWholeGpu + 1))};
   }

@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "platform/http/client.hpp"
 #include "scheduler/kubernetes/dialects/kubeshare.hpp"
+#include "scheduler/kubernetes/dialects/translation.hpp"
 #include "scheduler/kubernetes/pod_reader.hpp"
 #include "scheduler/kubernetes/resources_reader.hpp"
 
@@ -128,14 +129,30 @@ void strip_results(JsonView pod, Json& metadata) {
   }
 }
 
+void rewrite(JsonView pod, const Translation& translation, Json& after) {
+  for (const auto& [key, value] : keys_for(pod, translation))
+    after["metadata"]["annotations"][key] = value;
+  for (Json* container : containers_of(after["spec"])) {
+    for (const char* list : {"limits", "requests"}) {
+      if (!container->contains("resources") || !(*container)["resources"].contains(list)) continue;
+      for (const std::string& name : translation.resources)
+        (*container)["resources"][list].erase(name);
+    }
+  }
+}
+
 // A pod that was copied from a running one has its allocation too, and means nothing by either.
-std::vector<std::string> warnings_for(JsonView pod) {
+bool names_a_gpu(JsonView pod) {
   const JsonView metadata = pod["metadata"];
-  if (!metadata["labels"][keys::kUuid] &&
-      (!metadata["annotations"][keys::kUuid] || metadata["annotations"][keys::kAllocation]))
-    return {};
-  return {fmt::format("{} is ignored, as cellshare chooses the GPU; {} and {} narrow the choice",
-                      keys::kUuid, keys::kModel, keys::kAffinity)};
+  return metadata["labels"][keys::kUuid] ||
+         (metadata["annotations"][keys::kUuid] && !metadata["annotations"][keys::kAllocation]);
+}
+
+void name_scheduler(Json& spec, const std::string& ours, std::vector<std::string>& warnings) {
+  const std::string named = spec.value("schedulerName", ours);
+  if (named != ours && named != "default-scheduler")
+    warnings.push_back(fmt::format("schedulerName {} is replaced by {}", quote(named), ours));
+  spec["schedulerName"] = ours;
 }
 
 // Drivers, exporters and plugins need to see every GPU, and these are how they run.
@@ -159,23 +176,24 @@ bool gets_gpus_elsewhere(JsonView container) {
          std::ranges::any_of(container["env"].items(), is_filled_in);
 }
 
-http::Route review_route(std::function<std::string(JsonView)> patch_for, bool warns = false) {
-  return {"POST", [patch_for = std::move(patch_for), warns](const std::string& body,
-                                                            const http::Responder& respond) {
+http::Route review_route(
+    std::function<std::string(JsonView, std::vector<std::string>&)> patch_for) {
+  return {"POST", [patch_for = std::move(patch_for)](const std::string& body,
+                                                     const http::Responder& respond) {
             JsonParser parser;
             const JsonView request = parser.parse(body)["request"];
             if (request["uid"].text().empty()) reject("the request is not an AdmissionReview");
             Json verdict{{"uid", request["uid"].text()}, {"allowed", true}};
+            std::vector<std::string> warnings;
             try {
               const bool new_pod = request["operation"].text() == "CREATE" &&
                                    request["kind"]["kind"].text() == "Pod";
-              if (const std::string patch = new_pod ? patch_for(request["object"]) : "[]";
+              if (const std::string patch = new_pod ? patch_for(request["object"], warnings) : "[]";
                   patch != "[]") {
                 verdict["patchType"] = "JSONPatch";
                 verdict["patch"] = http::encode_base64(patch);
               }
-              if (const auto warnings = warnings_for(request["object"]); warns && !warnings.empty())
-                verdict["warnings"] = warnings;
+              if (!warnings.empty()) verdict["warnings"] = warnings;
             } catch (const InputError& error) {
               verdict["allowed"] = false;
               verdict["status"] = {{"code", 400}, {"message", error.what()}};
@@ -206,18 +224,27 @@ Toleration parse_toleration(std::string_view text) {
   return parsed;
 }
 
-std::string prepare_gpu_pod(JsonView pod, const AdmissionSettings& settings,
-                            bool queue_is_long) try {
+std::string prepare_gpu_pod(JsonView pod, const AdmissionSettings& settings, bool queue_is_long,
+                            std::vector<std::string>* warnings) try {
+  std::vector<std::string> unheard;
+  std::vector<std::string>& told = warnings != nullptr ? *warnings : unheard;
   const Json before = Json::parse(pod.dump());
   Json after = before;
+  const Translation translation = translate(pod, settings.dialects);
+  told = translation.warnings;
+  if (names_a_gpu(pod)) {
+    told.push_back(
+        fmt::format("{} is ignored, as cellshare chooses the GPU; {} and {} narrow the choice",
+                    keys::kUuid, keys::kModel, keys::kAffinity));
+  }
   strip_results(pod, after["metadata"]);
+  rewrite(pod, translation, after);
   JsonParser parser;
   pod = parser.parse(after.dump());
   const Pod read = read_valid_pod(pod);
-  if (!read.request.wants_gpus()) {
-    if (!read.gang.name.empty()) after["spec"]["schedulerName"] = settings.scheduler_name;
-    return Json::diff(before, after).dump();
-  }
+  if (read.request.wants_gpus() || !read.gang.name.empty() || translation.takes_over)
+    name_scheduler(after["spec"], settings.scheduler_name, told);
+  if (!read.request.wants_gpus()) return Json::diff(before, after).dump();
   if (!node_of(pod).empty()) {
     reject(
         "a pod with spec.nodeName skips the scheduler, so no GPU would be booked for it; use "
@@ -225,7 +252,6 @@ std::string prepare_gpu_pod(JsonView pod, const AdmissionSettings& settings,
   }
 
   Json& spec = after["spec"];
-  spec["schedulerName"] = settings.scheduler_name;
   give_gpus(pod, read.request, spec, settings.slot);
   if (queue_is_long && !has_our_gate(pod))
     spec["schedulingGates"].push_back({{"name", keys::kGate}});
@@ -259,8 +285,11 @@ std::string hide_gpus(JsonView pod) try {
 std::map<std::string, http::Route> admission_routes(AdmissionSettings settings,
                                                     std::function<bool()> queue_is_long) {
   const auto prepare = [settings = std::move(settings), is_long = std::move(queue_is_long)](
-                           JsonView pod) { return prepare_gpu_pod(pod, settings, is_long()); };
-  return {{"/mutate", review_route(prepare, true)}, {"/hide", review_route(hide_gpus)}};
+                           JsonView pod, auto& warnings) {
+    return prepare_gpu_pod(pod, settings, is_long(), &warnings);
+  };
+  const auto hide = [](JsonView pod, auto& /*warnings*/) { return hide_gpus(pod); };
+  return {{"/mutate", review_route(prepare)}, {"/hide", review_route(hide)}};
 }
 
 }  // namespace cellshare

@@ -19,12 +19,14 @@ struct AdmissionSettings {
   std::string runtime_class;
   std::vector<Toleration> tolerations;
   bool slot = true;
+  std::vector<std::string> dialects;  // other systems' spellings that are taken
 };
 
 // These give a JSON Patch for a pod that is being created, which is empty the second time.
 // The first throws InputError for a pod that must be refused.
 std::string prepare_gpu_pod(JsonView pod, const AdmissionSettings& settings,
-                            bool queue_is_long = false);
+                            bool queue_is_long = false,
+                            std::vector<std::string>* warnings = nullptr);
 std::string hide_gpus(JsonView pod);
 
 // POST /mutate and /hide, which take and give an AdmissionReview.

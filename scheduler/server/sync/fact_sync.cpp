@@ -83,6 +83,7 @@ void FactSync<Change>::remove(const std::string& key) {
 
 template class FactSync<event::GroupChanged>;
 template class FactSync<event::ClaimChanged>;
+template class FactSync<event::QuotaChanged>;
 template class FactSync<event::SliceChanged>;
 
 }  // namespace cellshare

@@ -26,6 +26,11 @@ leaderElection:
 percentageOfNodesToScore: 100
 profiles:
   - schedulerName: {name}
+    pluginConfig:
+      # These state a GPU request, and no node has them.
+      - name: NodeResourcesFit
+        args:
+          ignoredResources: [sharedgpu/milli, sharedgpu/memory]
 extenders:
   - urlPrefix: {url}
     filterVerb: filter

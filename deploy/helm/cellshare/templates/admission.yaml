@@ -63,6 +63,17 @@ spec:
 {{- if eq $certificate.source "cert-manager" }}
 {{- $_ := set $object.metadata "annotations" (dict "cert-manager.io/inject-ca-from" (print $.Release.Namespace "/cellshare")) }}
 {{- end }}
+{{- range $condition := .matchConditions }}
+{{- range $name := $.Values.dialects }}
+{{- $dialect := get ($.Files.Get "files/admission/dialects.yaml" | fromYaml) $name }}
+{{- range $dialect.resources }}
+{{- $_ := set $condition "expression" (replace "name in [" (printf "name in ['%s', " .) $condition.expression) }}
+{{- end }}
+{{- with $dialect.condition }}
+{{- $_ := set $condition "expression" (print $condition.expression " || " .) }}
+{{- end }}
+{{- end }}
+{{- end }}
 {{- with .namespaceSelector }}
 {{- $spared := first .matchExpressions }}
 {{- $_ := set $spared "values" (append (without $spared.values "cellshare") $.Release.Namespace | uniq) }}

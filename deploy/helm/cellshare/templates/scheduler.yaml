@@ -71,6 +71,9 @@ spec:
             {{- range .Values.gpuPods.tolerations }}
             - {{ print "--toleration=" . | quote }}
             {{- end }}
+            {{- range .Values.dialects }}
+            - --dialect={{ . }}
+            {{- end }}
             {{- with .Values.gpuPods.runtimeClass }}
             - {{ print "--runtime-class=" . | quote }}
             {{- end }}

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/json.hpp"
+
+namespace cellshare {
+
+// One container's demand, as the values of our keys. Those that are empty are left out.
+struct Asked {
+  std::string container;
+  std::string request;
+  std::string limit;
+  std::string memory;
+  std::string count;
+};
+
+// What a pod means by another system's spellings. Admission rewrites the pod by it, since
+// kube-scheduler and kubelet would wait for that system's resources.
+struct Translation {
+  std::vector<Asked> demands;
+  std::set<std::string> resources;  // to remove from its containers
+  std::vector<std::string> models;  // as in gpu_model
+  std::string policy;
+  std::vector<std::string> warnings;
+  bool takes_over = false;  // from a scheduler that is gone, even if the pod asks for no GPU
+};
+
+// Each adds what the pod says in one dialect, or throws InputError if we cannot honour that.
+void translate_aliyun(JsonView pod, Translation& into);
+void translate_hami(JsonView pod, Translation& into);
+void translate_kai(JsonView pod, Translation& into);
+void translate_volcano(JsonView pod, Translation& into);
+
+std::vector<std::string> dialect_names();
+// Throws InputError.
+Translation translate(JsonView pod, std::span<const std::string> dialects);
+
+// Our annotations for it. Throws InputError if the pod's own keys say otherwise.
+std::map<std::string, std::string> keys_for(JsonView pod, const Translation& translation);
+
+// Init containers first.
+std::vector<JsonView> all_containers(JsonView pod);
+// A whole number that a container asks for. The resource is then removed.
+std::optional<std::int64_t> take_resource(JsonView container, std::string_view name,
+                                          Translation& into);
+
+}  // namespace cellshare

@@ -1,0 +1,23 @@
+#include "scheduler/kubernetes/quota_reader.hpp"
+
+#include "base/quantity.hpp"
+
+namespace cellshare {
+
+event::QuotaChanged read_resource_quota(JsonView quota) {
+  constexpr std::string_view kGpus = "requests.nvidia.com/gpu";
+  const JsonView spec = quota["spec"];
+  event::QuotaChanged read{quota["metadata"]["namespace"].string() + '/' +
+                           quota["metadata"]["name"].string()};
+  const auto hard = parse_quantity(spec["hard"][kGpus].text(), kWholeGpu);
+  // One with a scope is for only some of the namespace's pods.
+  if (!hard || !spec["scopes"].items().empty() ||
+      !spec["scopeSelector"]["matchExpressions"].items().empty())
+    return read;
+  // Kubernetes counts the pods that ask for that resource, and we count the rest.
+  const auto used = parse_quantity(quota["status"]["used"][kGpus].text(), kWholeGpu);
+  read.share = std::max<std::int64_t>(0, hard->value - used.value_or(Quantity{}).value);
+  return read;
+}
+
+}  // namespace cellshare
