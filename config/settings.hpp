@@ -41,7 +41,9 @@ struct GpuLimit {
 
   std::int64_t share = kUnlimited;
   std::int64_t bytes = kUnlimited;
-  std::string resource_quota;  // that sets the share, if the cell file does not
+  // A ResourceQuota's, which counts a pod's memory as a part of its GPU whatever `bytes` is.
+  std::int64_t weight = kUnlimited;
+  std::string resource_quota;
 };
 
 // What one namespace may book.

@@ -28,6 +28,8 @@ effect::Bind binding_of(const Ledger& ledger, const PendingPod& waiting) {
     if (!gpus[position]) continue;
     if (!binding.cell_ids.empty()) binding.cell_ids += ',';
     binding.cell_ids += node.spec()->gpus[position].cell_id;
+    if (pod.told_gpu_size)
+      binding.gpu_bytes = std::max(binding.gpu_bytes, node.gpus()[position].memory_bytes);
   }
   if (const Job& job = *waiting.job; job.is_gang)
     binding.group_state = job.started || job.minimum == 1 ? "started" : "starting";

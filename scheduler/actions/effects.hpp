@@ -38,6 +38,7 @@ struct Bind {
   std::string group_state;  // empty for a lone pod
   bool has_copied_results = false;
   bool has_reserved = false;
+  std::int64_t gpu_bytes = 0;  // of its largest GPU, if the pod is to be told
 };
 
 // Mark it as a member of a gang that has started.

@@ -5,6 +5,7 @@
 #include "base/file.hpp"
 #include "base/timestamp.hpp"
 #include "scheduler/inspect/manifest.hpp"
+#include "scheduler/kubernetes/dialects/translation.hpp"
 #include "scheduler/kubernetes/pod_reader.hpp"
 #include "scheduler/report/why_there.hpp"
 
@@ -127,6 +128,13 @@ Explanation explain(Snapshot& snapshot, JsonView object, bool dry_run) {
   return result;
 }
 
+bool is_valid_in_dialects(std::string_view manifest) try {
+  read_manifest(manifest, "default", AdmissionSettings{.dialects = dialect_names()});
+  return true;
+} catch (const InputError&) {
+  return false;
+}
+
 }  // namespace
 
 Explanation explain_pod(Snapshot& snapshot, const std::string& name) {
@@ -158,7 +166,8 @@ std::vector<Explanation> explain_manifest(Snapshot& snapshot, const std::string&
       reject("{}: {}", name_in_messages(file), error.what());
     }
   };
-  read();  // its mistakes need not wait for the cluster, which gives the webhook's settings
+  // Its mistakes need not wait for the cluster, which gives the webhook's settings.
+  if (!is_valid_in_dialects(text)) read();
   snapshot.read_everything();
   snapshot.fill_queue();
   std::vector<Explanation> explanations;

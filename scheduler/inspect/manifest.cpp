@@ -223,7 +223,8 @@ class Collector {
   void add_pod(const Tree& given, const Tree& owner) {
     Tree pod = as_stored(given, owner, ns_);
     const Document plain(as_text(pod));
-    read_valid_pod(plain.root());
+    // A dialect's pod may be valid only once it is translated.
+    if (!admission_ || admission_->dialects.empty()) read_valid_pod(plain.root());
     if (admission_) pod = pod.patch(Tree::parse(prepare_gpu_pod(plain.root(), *admission_)));
     found_.pods.emplace_back(as_text(pod));
   }

@@ -6,6 +6,7 @@
 #include "base/json_writer.hpp"
 #include "base/quantity.hpp"
 #include "platform/kube/api.hpp"
+#include "scheduler/kubernetes/dialects/aliyun.hpp"
 
 namespace cellshare {
 
@@ -33,6 +34,9 @@ http::Call binding_call(const effect::Bind& binding) {
   if (!allocation.gpus.empty()) {
     annotate(keys::kCellId, binding.cell_ids);
     annotate(keys::kAllocation, write_allocation(allocation));
+    // Rounded up, so that a program that takes its part of this stays within its booking.
+    if (binding.gpu_bytes > 0)
+      annotate(aliyun::kGpuMemory, std::to_string((binding.gpu_bytes - 1) / (1024 * kMiB) + 1));
     publish("", allocation.limit, allocation.gpus);
     for (const auto& [name, limit, gpus] : allocation.containers) publish(name, limit, gpus);
   } else if (binding.has_copied_results) {  // the container would be given these GPUs

@@ -5,6 +5,7 @@
 #include "annotations/keys.hpp"
 #include "base/timestamp.hpp"
 #include "scheduler/kubernetes/constraints_reader.hpp"
+#include "scheduler/kubernetes/dialects/aliyun.hpp"
 #include "scheduler/kubernetes/dialects/gangs.hpp"
 #include "scheduler/kubernetes/dialects/kubeshare.hpp"
 #include "scheduler/kubernetes/dialects/resource_form.hpp"
@@ -26,7 +27,9 @@ Request read_gpu_request(JsonView pod, PodKeys keys) {
     containers.push_back({each["name"].text(), each["restartPolicy"].text() != "Always"});
   for (const JsonView each : pod["spec"]["containers"].items())
     containers.push_back({each["name"].text()});
-  return sharedgpu::read_request(keys, pod["metadata"]["namespace"].text(), containers);
+  Request request = sharedgpu::read_request(keys, pod["metadata"]["namespace"].text(), containers);
+  request.as_resources = !from_resources.empty();
+  return request;
 }
 
 std::optional<Allocation> reservation_of(JsonView pod) {
@@ -126,6 +129,7 @@ Pod read_pod(JsonView pod) {
            .may_preempt = pod["spec"]["preemptionPolicy"].text() != "Never",
            .has_preferences = has_preferences(pod),
            .has_copied_results = annotations[keys::kUuid] || annotations[keys::kAllocation],
+           .told_gpu_size = static_cast<bool>(annotations[aliyun::kPodMemory]),
            .refused = was_refused(pod),
            .nominated = !pod["status"]["nominatedNodeName"].text().empty(),
            .gated = has_our_gate(pod),

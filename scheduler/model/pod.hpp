@@ -28,6 +28,7 @@ struct Pod {
   bool may_preempt = true;
   bool has_preferences = false;     // soft ones, which only kube-scheduler's scoring honours
   bool has_copied_results = false;  // another pod's GPUs are named in its annotations
+  bool told_gpu_size = false;       // its containers expect that, as under Aliyun's gpushare
   bool refused = false;             // kube-scheduler will not try it again unprompted
   bool nominated = false;  // kube-scheduler has preempted for it, and tries that node alone first
   bool gated = false;      // by us

@@ -56,7 +56,8 @@ struct Request {
   int priority = 0;                 // sharedgpu/priority
   std::optional<Policy> policy;     // in place of the cluster's
   Sharing sharing;
-  bool vendor_gpus = false;  // asks for whole GPUs from the vendor's device plugin
+  bool vendor_gpus = false;   // asks for whole GPUs from the vendor's device plugin
+  bool as_resources = false;  // its demands are written as container resources, not as keys
 
   bool wants_gpus() const { return !demands.empty(); }
   bool guaranteed() const { return priority > 0; }

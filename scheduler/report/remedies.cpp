@@ -65,7 +65,7 @@ class Suggestions {
     if (const auto share = most_share(demand))
       suggest(with_share(demand, share), "set " + set_share(share));
     if (const auto mib = most_mib(demand))
-      suggest(with_memory(demand, mib), "set " + set_memory(mib));
+      suggest(with_memory(demand, mib), "set " + set_memory(demand, mib));
     const auto with_count = [&](std::int64_t count) {
       Demand fewer = demand;
       fewer.count = static_cast<int>(count);
@@ -97,16 +97,19 @@ class Suggestions {
     const auto share = most_share(with_memory(demand, 1));
     if (share == 0) return;
     const auto mib = most_mib(with_share(demand, share));
-    suggest(with_memory(with_share(demand, share), mib),
-            fmt::format("set {} and {}", set_share(share), set_memory(mib)));
+    suggest(
+        with_memory(with_share(demand, share), mib),
+        fmt::format("set {} and {}", set_share(share), set_memory(with_share(demand, share), mib)));
   }
 
   std::vector<std::string> found;
 
  private:
   // As gpu_request has it, in thousandths: without gpu_count, above one GPU it counts whole ones.
-  static Demand with_share(Demand demand, std::int64_t share) {
+  Demand with_share(Demand demand, std::int64_t share) const {
+    const int count = demand.count;
     if (!demand.counted) demand.count = std::max(1, static_cast<int>(share / kWholeGpu));
+    if (pod_.request.as_resources) demand.memory_bytes = demand.memory_bytes * count / demand.count;
     demand.share = static_cast<int>(std::min<std::int64_t>(share, kWholeGpu));
     return demand;
   }
@@ -140,14 +143,20 @@ class Suggestions {
   }
 
   std::string key(std::string_view stem) const {
-    return keys::of_container(stem, pod_.request.demands[number_].container);
+    const std::string& container = pod_.request.demands[number_].container;
+    if (!pod_.request.as_resources) return keys::of_container(stem, container);
+    return fmt::format("{} of {}",
+                       stem == keys::kMemory ? keys::kMemoryResource : keys::kMilliResource,
+                       container);
   }
 
   std::string set_share(std::int64_t share) const {
-    return fmt::format("{} to \"{}\"", key(keys::kRequest), format_milli(share));
+    return fmt::format("{} to \"{}\"", key(keys::kRequest),
+                       pod_.request.as_resources ? std::to_string(share) : format_milli(share));
   }
 
-  std::string set_memory(std::int64_t mib) const {
+  std::string set_memory(const Demand& demand, std::int64_t mib) const {
+    if (pod_.request.as_resources) mib *= demand.count;  // the resource is for all of its GPUs
     return fmt::format(
         "{} to {}", key(keys::kMemory),
         mib % 1024 == 0 ? fmt::format("{}Gi", mib / 1024) : fmt::format("{}Mi", mib));

@@ -187,7 +187,8 @@ std::string describe_demand(const Demand& demand) {
                      : demand.count == 1       ? format_milli(demand.share) + " of a GPU"
                                                : format_milli(demand.share) + " of each of " + gpus;
   if (demand.memory_part > 0)
-    text += fmt::format(", {}% of the GPU's memory", format_milli(100 * demand.memory_part));
+    text += fmt::format(", {}% of the GPU's memory",
+                        format_milli(std::int64_t{100} * demand.memory_part));
   if (demand.memory_bytes > 0)
     text += fmt::format(", {} of GPU memory{}", format_bytes(demand.memory_bytes),
                         demand.count > 1 ? " each" : "");

@@ -38,11 +38,12 @@ std::optional<Reason> Allowance::Account::obstacle(const Charge& asked) const {
     return Reason{.cause = Cause::kOverQuota,
                   .asked = wanted,
                   .available = std::max<std::int64_t>(left, 0),
-                  .subject = side,
-                  .names = limit.resource_quota.empty() || side != std::string_view("share")
-                               ? std::vector<std::string>{}
-                               : std::vector{limit.resource_quota}};
+                  .subject = side};
   };
+  if (auto reason = passes("share", asked.weight, limit.weight - used.weight)) {
+    reason->names = {limit.resource_quota};
+    return reason;
+  }
   if (limit.bytes == GpuLimit::kUnlimited)
     return passes("share", asked.weight, limit.share - used.weight);
   if (auto reason = passes("share", asked.share, limit.share - used.share)) return reason;

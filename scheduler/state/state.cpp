@@ -66,7 +66,7 @@ void State::merge_quotas() {
   Quotas quotas = configured_quotas_;
   for (const auto& [key, share] : resource_quotas_) {
     GpuLimit& limit = quotas[key.substr(0, key.find('/'))].total;
-    if (share < limit.share) limit = {share, limit.bytes, key};
+    if (share < limit.weight) limit = {std::min(share, limit.share), limit.bytes, share, key};
   }
   ledger_.set_quotas(quotas);
   note_change();

@@ -212,6 +212,19 @@ def test_a_waiting_pod_is_told_which_container_does_not_fit(cluster, pods):
     assert environments(*pods.placed("p"))["embed"]["CELLSHARE_GPU_SHARE"] == "0.5"
 
 
+def test_advice_for_a_request_in_resources_names_them(cluster, pods):
+    def remedy(milli, memory):
+        body = pod("p")
+        body["spec"]["containers"][0] |= {"name": "llm", "resources": {
+            "limits": {"sharedgpu/milli": milli, "sharedgpu/memory": memory}}}
+        return as_json(cluster, "explain", "-f-", stdin=json.dumps(body))["remedies"][0]
+
+    cluster.add_nodes(node("a", 2, resources=SLOTS))
+    assert remedy("2000", "40Gi") == "set sharedgpu/memory of llm to 32Gi: it then fits on a"
+    pods.place(halves("pair"))
+    assert remedy("800", "1Gi") == 'set sharedgpu/milli of llm to "500": it then fits on a'
+
+
 def test_a_trace_pod_takes_parts_of_several_gpus_and_has_a_start(tmp_path):
     (tmp_path / "nodes.csv").write_text("sn,cpu_milli,memory_mib,gpu,model\na,8000,8192,2,T4\n")
     (tmp_path / "pods.csv").write_text(

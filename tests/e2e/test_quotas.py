@@ -105,7 +105,7 @@ def test_no_kind_of_pod_gets_past_a_quota_of_zero(cluster, serve, team):
     assert team.bound() == {"no-gpu"}
 
 
-def test_a_resource_quota_on_the_vendors_gpus_caps_shares(cluster, cellshare):
+def test_a_resource_quota_on_the_vendors_gpus_caps_shares(cluster, cellshare, serve):
     quotas, gpus = "/api/v1/namespaces/team/resourcequotas", "requests.nvidia.com/gpu"
 
     def count(hard, used):  # as the controller would
@@ -113,6 +113,7 @@ def test_a_resource_quota_on_the_vendors_gpus_caps_shares(cluster, cellshare):
         cluster.api.patch(f"{quotas}/gpus/status",
                           {"status": {"hard": {gpus: hard}, "used": {gpus: used}}})
 
+    serve(config=quota("{memory: 200Gi}"))  # under which memory is otherwise no share
     cluster.add_nodes(node("a", 4))
     with namespace(cluster, "team") as team:
         cluster.api.create(quotas, {"metadata": {"name": "gpus"}, "spec": {"hard": {gpus: "1"}}})
@@ -121,7 +122,7 @@ def test_a_resource_quota_on_the_vendors_gpus_caps_shares(cluster, cellshare):
         try:
             count("2", "1")
             cellshare.restart()
-            team.place(pod("first", "0.5"), pod("second", "0.5"))
+            team.place(pod("first", "0.5"), pod("second", gpu_mem="8Gi"))
             team.refuse(pod("third", "0.5"), words="quota")
             assert "ResourceQuota team/gpus" in command(cluster, "explain", "team/third").stdout
             cluster.place(pod("elsewhere", "1"))

@@ -40,6 +40,8 @@ def test_each_systems_manifest_runs_as_it_is(release, driver):
     hami = asking("hami", {"nvidia.com/gpu": "1", "nvidia.com/gpumem-percentage": "50",
                            "nvidia.com/gpucores": "30"}, {"nvidia.com/use-gputype": "A100"})
     assert as_json(cluster, "explain", "-f-", stdin=json.dumps(hami))["place"]["gpus"] == [2]
+    kai = asking("kai", {}, {"gpu-fraction": "0.25", "sharedgpu/gpu_model": "*A100*"})
+    assert as_json(cluster, "explain", "-f-", stdin=json.dumps(kai))["place"]["gpus"] == [2]
     expected = [
         (hami, (0.3, USABLE // 2)),
         (asking("whole", {"nvidia.com/gpu": "1"}), (1, USABLE)),
@@ -55,6 +57,9 @@ def test_each_systems_manifest_runs_as_it_is(release, driver):
         assert devices(cluster, name) == [
             "nvidia-uvm", f"nvidia{machine.gpus[index]['minor']}", "nvidiactl"]
     assert cluster.placed("hami").gpus == [2]
+    told = printed(cluster, "aliyun", "env")
+    assert [told[f"ALIYUN_COM_GPU_MEM_{of}"] for of in ("CONTAINER", "POD", "DEV")] == [
+        "2", "2", "16"]
     assert "cannot honour nvidia.com/use-gpuuuid" in dry_run(cluster, asking(
         "pinned", {"nvidia.com/gpu": "1"}, {"nvidia.com/use-gpuuuid": machine.gpus[0]["uuid"]}))
 

@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include "base/error.hpp"
 #include "base/text.hpp"
 #include "scheduler/kubernetes/dialects/vgpu.hpp"
 
@@ -9,27 +8,6 @@ namespace {
 
 constexpr VgpuNames kHami{"nvidia.com/gpu", "nvidia.com/gpumem", "nvidia.com/gpumem-percentage",
                           "nvidia.com/gpucores", "nvidia.com/vgpu-mode"};
-
-void translate_choice(JsonView notes, Translation& into) {
-  for (const auto type : tokens(notes["nvidia.com/use-gputype"].text(), ","))
-    into.models.push_back(fmt::format("*{}*", type));
-  for (const auto type : tokens(notes["nvidia.com/nouse-gputype"].text(), ","))
-    into.models.push_back(fmt::format("!*{}*", type));
-  for (const char* key : {"nvidia.com/use-gpuuuid", "nvidia.com/nouse-gpuuuid"}) {
-    if (!trim(notes[key].text()).empty()) {
-      reject(
-          "cellshare cannot honour {}; choose by nvidia.com/use-gputype or a nodeSelector, or keep "
-          "a GPU from all pods with excludeGpus",
-          key);
-    }
-  }
-  const auto has_several = [](const Asked& each) { return !each.count.empty(); };
-  if (lower(notes["nvidia.com/numa-bind"].text()) == "true" &&
-      std::ranges::any_of(into.demands, has_several))
-    reject(
-        "cellshare prefers GPUs of one NUMA node, but cannot promise them; remove "
-        "nvidia.com/numa-bind");
-}
 
 // Our policies choose the node and the GPU together.
 void translate_policies(JsonView notes, Translation& into) {
@@ -55,8 +33,11 @@ void translate_hami(JsonView pod, Translation& into) {
       into.warnings.emplace_back(
           "nvidia.com/priority is ignored; use sharedgpu/priority or a PriorityClass");
   }
-  translate_choice(pod["metadata"]["annotations"], into);
-  translate_policies(pod["metadata"]["annotations"], into);
+  const JsonView notes = pod["metadata"]["annotations"];
+  if (notes["hami.io/vulkan"])
+    into.warnings.emplace_back("hami.io/vulkan is ignored; Vulkan's memory is not capped");
+  translate_choice(notes, into);
+  translate_policies(notes, into);
 }
 
 }  // namespace cellshare

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "annotations/allocation.hpp"
 #include "base/error.hpp"
 #include "base/quantity.hpp"
@@ -36,7 +38,7 @@ Asked fraction_of(JsonView pod) {
     return asked;
   }
   const auto share = parse_real(trim(notes["gpu-fraction"].text()));
-  if (!share || !(*share >= 0.001 && *share <= 1))
+  if (!share || std::isnan(*share) || *share < 0.001 || *share > 1)
     reject("gpu-fraction is {}; write a part from 0.001 to 1", quote(notes["gpu-fraction"].text()));
   // Rounded down, so that three thirds fit.
   asked.request = format_milli(static_cast<int>(*share * kWholeGpu + 1e-6));
@@ -54,8 +56,10 @@ void translate_kai(JsonView pod, Translation& into) {
     if (const auto count = take_resource(container, "nvidia.com/gpu", into); count > 0)
       into.demands.push_back({container["name"].string(), std::to_string(*count)});
   }
-  if (pod["metadata"]["labels"]["kai.scheduler/queue"])
-    into.warnings.emplace_back("kai.scheduler/queue is ignored; the namespace decides the quota");
+  for (const char* key : {"kai.scheduler/queue", "runai/queue"}) {
+    if (pod["metadata"]["labels"][key])
+      into.warnings.push_back(fmt::format("{} is ignored; the namespace decides the quota", key));
+  }
   if (notes["pod-group-name"])
     into.warnings.emplace_back(
         "pod-group-name is ignored; for a gang, use sharedgpu/gang or sharedgpu/group_name");

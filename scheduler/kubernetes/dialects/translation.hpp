@@ -18,6 +18,8 @@ struct Asked {
   std::string limit;
   std::string memory;
   std::string count;
+  // For its environment. One without a value copies the pod's annotation of that name.
+  std::map<std::string_view, std::optional<std::string>> variables;
 };
 
 // What a pod means by another system's spellings. Admission rewrites the pod by it, since
@@ -27,6 +29,7 @@ struct Translation {
   std::set<std::string> resources;  // to remove from its containers
   std::vector<std::string> models;  // as in gpu_model
   std::string policy;
+  std::map<std::string, std::string> annotations;  // that system's own, to add
   std::vector<std::string> warnings;
   bool takes_over = false;  // from a scheduler that is gone, even if the pod asks for no GPU
 };

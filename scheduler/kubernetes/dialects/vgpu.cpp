@@ -46,4 +46,33 @@ void translate_vgpus(JsonView pod, const VgpuNames& names, Translation& into) {
   }
 }
 
+void translate_choice(JsonView notes, Translation& into) {
+  for (const auto& [key, sign] :
+       {std::pair("nvidia.com/use-gputype", ""), std::pair("nvidia.com/nouse-gputype", "!")}) {
+    for (std::string_view type : tokens(notes[key].text(), ",")) {
+      // HAMi's full name for a model is "NVIDIA-" and the driver's name.
+      constexpr std::string_view kVendor = "nvidia-";
+      if (lower(type).starts_with(kVendor)) type.remove_prefix(kVendor.size());
+      const std::string pattern = fmt::format("{}*{}*", sign, type);
+      if (std::ranges::count(into.models, pattern) == 0) into.models.push_back(pattern);
+    }
+  }
+  for (const char* key : {"nvidia.com/use-gpuuuid", "nvidia.com/nouse-gpuuuid",
+                          "nvidia.com/use-gpuindexes", "nvidia.com/nouse-gpuindexes",
+                          "volcano.sh/vgpu-use-gpuuuid", "volcano.sh/vgpu-nouse-gpuuuid"}) {
+    if (!trim(notes[key].text()).empty()) {
+      reject(
+          "cellshare cannot honour {}; choose by nvidia.com/use-gputype or a nodeSelector, or keep "
+          "a GPU from all pods with excludeGpus",
+          key);
+    }
+  }
+  const auto has_several = [](const Asked& each) { return !each.count.empty(); };
+  if (lower(notes["nvidia.com/numa-bind"].text()) == "true" &&
+      std::ranges::any_of(into.demands, has_several))
+    reject(
+        "cellshare prefers GPUs of one NUMA node, but cannot promise them; remove "
+        "nvidia.com/numa-bind");
+}
+
 }  // namespace cellshare

@@ -14,5 +14,7 @@ struct VgpuNames {
 };
 
 void translate_vgpus(JsonView pod, const VgpuNames& names, Translation& into);
+// The annotations that say which GPUs it may have. Both systems read them.
+void translate_choice(JsonView notes, Translation& into);
 
 }  // namespace cellshare

@@ -89,7 +89,7 @@ void Forecast::expect_remainders(const RequestMix& mix, std::int64_t gpu_bytes) 
   double total = 0;
   mix.each([&](const RequestMix::Sample& request, double weight) {
     const std::int64_t by_memory = gpu_bytes > 0 ? request.memory_bytes * kWholeGpu / gpu_bytes : 0;
-    const auto size = std::max<std::int64_t>(request.share, by_memory);
+    const auto size = std::max<std::int64_t>({request.share, request.memory_part, by_memory});
     if (size == 0 || size >= kWholeGpu) return;
     weight_of_size[size] += weight;
     total += weight;

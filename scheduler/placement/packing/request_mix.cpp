@@ -13,7 +13,7 @@ std::vector<RequestMix::Sample> samples_of(const Request& request) {
   for (const Demand& each : request.demands) {
     if (each.init && lasting > 0) continue;
     samples.push_back({each.count, each.share, each.memory_bytes, request.host.cpu_milli / parts,
-                       request.host.memory_bytes / parts, request.models});
+                       request.host.memory_bytes / parts, request.models, each.memory_part});
   }
   return samples;
 }

@@ -22,6 +22,7 @@ class RequestMix {
     std::int64_t cpu_milli = 0;
     std::int64_t host_bytes = 0;
     std::vector<std::string> models;
+    int memory_part = 0;
   };
 
   void learn(const Request& request);

@@ -20,7 +20,7 @@ using Json = nlohmann::json;
 constexpr const char* kVisibleDevices = "NVIDIA_VISIBLE_DEVICES";
 constexpr const char* kSafeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 
-Json from_annotation(const char* variable, std::string_view key) {
+Json from_annotation(std::string_view variable, std::string_view key) {
   const std::string path = fmt::format("metadata.annotations['{}']", key);
   return {{"name", variable},
           {"valueFrom", {{"fieldRef", {{"apiVersion", "v1"}, {"fieldPath", path}}}}}};
@@ -129,10 +129,22 @@ void strip_results(JsonView pod, Json& metadata) {
   }
 }
 
+void set_dialects_variables(Json& container, const Asked& asked) {
+  for (const auto& [name, value] : asked.variables) {
+    set_variables(container, Json::array({value ? Json{{"name", name}, {"value", *value}}
+                                                : from_annotation(name, std::string(name))}));
+  }
+}
+
 void rewrite(JsonView pod, const Translation& translation, Json& after) {
   for (const auto& [key, value] : keys_for(pod, translation))
     after["metadata"]["annotations"][key] = value;
+  for (const auto& [key, value] : translation.annotations)
+    after["metadata"]["annotations"][key] = value;
   for (Json* container : containers_of(after["spec"])) {
+    for (const Asked& each : translation.demands) {
+      if (each.container == container->value("name", "")) set_dialects_variables(*container, each);
+    }
     for (const char* list : {"limits", "requests"}) {
       if (!container->contains("resources") || !(*container)["resources"].contains(list)) continue;
       for (const std::string& name : translation.resources)
