@@ -128,5 +128,5 @@ def test_an_api_server_at_an_ipv6_address_is_reached_and_verified(cluster, conne
         port = listener.getsockname()[1]
         connect(server={"server": f"https://[::1]:{port}"}, wait=False)
         with context.wrap_socket(listener.accept()[0], server_side=True) as connection:
-            # Nodes, pods and pod groups are listed at once, and any may come first.
-            assert connection.recv(4096).startswith((b"GET /api/v1/", b"GET /apis/scheduling."))
+            # Several kinds of object are listed at once, and any may come first.
+            assert connection.recv(4096).startswith((b"GET /api/v1/", b"GET /apis/"))
