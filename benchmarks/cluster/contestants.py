@@ -20,8 +20,9 @@ from .clients import create_all
 
 WHOLE_GPU = 1000
 GPU_BYTES = 16 * GIB
-EXTENDED_RESOURCE = "example.com/gpu-milli"
-DRA_DRIVER = "gpu.example.com"
+# The contestants share nodes, and cellshare leaves a node where another's name says "gpu".
+EXTENDED_RESOURCE = "example.com/card-milli"
+DRA_DRIVER = "card.example.com"
 DRA_GATE = "--feature-gates=DRAConsumableCapacity=true"
 DRA_API = "/apis/resource.k8s.io/v1"
 CLAIMS = f"{DRA_API}/namespaces/default/resourceclaims"
