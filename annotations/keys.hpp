@@ -84,6 +84,10 @@ inline std::optional<std::string_view> container_in(std::string_view key,
   return key.substr(dot + 1);
 }
 
+inline bool is_demand(std::string_view key) {
+  return std::ranges::count(kDemand, key) > 0 || container_in(key, kDemand);
+}
+
 inline bool is_result(std::string_view key) {
   return std::ranges::count(kResults, key) > 0 || container_in(key, kDemandResults);
 }

@@ -141,7 +141,7 @@ Pod read_pod(JsonView pod) {
     sharedgpu::reject_unknown_keys(keys);
     Request request = read_gpu_request(pod, keys);
     request.host = pod_resources(pod["spec"]);
-    const GpuResources foreign = pod_gpu_resources(pod["spec"]);
+    const GpuResources foreign = pod_gpu_resources(pod);
     request.vendor_gpus = foreign.unplaced();
     if (foreign.any() && request.wants_gpus()) {
       reject("the pod has both {} and another plugin's GPU resource; remove {}", keys::kRequest,
@@ -189,7 +189,7 @@ BoundPod read_bound_pod(JsonView pod) {
     bound.problem = error.what();
   }
   Booking& booking = bound.event.booking;
-  booking = {.vendor_gpus = pod_gpu_resources(pod["spec"]).unplaced(),
+  booking = {.vendor_gpus = pod_gpu_resources(pod).unplaced(),
              .unreadable = !bound.problem.empty(),
              .ours = !group_state.empty() || !allocation.gpus.empty(),
              .gang_starting = group_state == "starting",

@@ -88,12 +88,16 @@ Resources pod_resources(JsonView spec) {
   return sum(std::move(running), read_resources(spec["overhead"]));
 }
 
-GpuResources pod_gpu_resources(JsonView spec) {
+std::vector<JsonView> all_containers(JsonView pod) {
+  std::vector<JsonView> all = pod["spec"]["initContainers"].items();
+  std::ranges::copy(pod["spec"]["containers"].items(), std::back_inserter(all));
+  return all;
+}
+
+GpuResources pod_gpu_resources(JsonView pod) {
   GpuResources found;
-  for (const char* kind : {"initContainers", "containers"}) {
-    for (const JsonView container : spec[kind].items())
-      add_gpu_resources(container["resources"]["limits"], found);
-  }
+  for (const JsonView container : all_containers(pod))
+    add_gpu_resources(container["resources"]["limits"], found);
   return found;
 }
 

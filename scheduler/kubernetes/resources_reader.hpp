@@ -5,6 +5,9 @@
 
 namespace cellshare {
 
+// Init containers first.
+std::vector<JsonView> all_containers(JsonView pod);
+
 // These two take a Kubernetes ResourceList.
 Resources read_resources(JsonView list);
 
@@ -23,6 +26,6 @@ GpuResources gpu_resources(JsonView list);
 // What kube-scheduler counts for a pod with this spec.
 Resources pod_resources(JsonView spec);
 // Of all its containers.
-GpuResources pod_gpu_resources(JsonView spec);
+GpuResources pod_gpu_resources(JsonView pod);
 
 }  // namespace cellshare

@@ -3,7 +3,7 @@
 #include "annotations/allocation.hpp"
 #include "annotations/keys.hpp"
 #include "base/quantity.hpp"
-#include "scheduler/kubernetes/dialects/translation.hpp"
+#include "scheduler/kubernetes/resources_reader.hpp"
 
 namespace cellshare::resource_form {
 
@@ -27,10 +27,10 @@ std::vector<std::pair<std::string, std::string>> as_keys(JsonView pod, const Pod
     if (bytes > 0)
       write(keys::kMemory, std::to_string(bytes / std::max<std::int64_t>(1, milli / kWholeGpu)));
   }
+  if (written.empty()) return written;
   for (const KeyValues* pairs : {&own.labels, &own.annotations}) {
     for (const auto& [key, value] : *pairs) {
-      const std::string_view stem = key.substr(0, key.find('.'));
-      if (!written.empty() && std::ranges::count(keys::kDemand, stem) > 0)
+      if (keys::is_demand(key))
         reject("the pod has {} beside the resource {} or {}; remove one", quote(key),
                keys::kMilliResource, keys::kMemoryResource);
     }

@@ -16,10 +16,6 @@ constexpr std::array<std::pair<std::string_view, void (*)(JsonView, Translation&
      {"aliyun", translate_aliyun},
      {"volcano", translate_volcano}}};
 
-bool states_a_demand(std::string_view key) {
-  return std::ranges::count(keys::kDemand, key) > 0 || keys::container_in(key, keys::kDemand);
-}
-
 std::map<std::string, std::string> demand_keys(JsonView pod, const std::vector<Asked>& demands) {
   const auto is_it = [&](JsonView each) {
     return each["name"].text() == demands.front().container;
@@ -68,7 +64,7 @@ std::map<std::string, std::string> keys_for(JsonView pod, const Translation& tra
   if (!translation.demands.empty() || !models.empty()) models.emplace_back("!AMD*");
   const PodKeys own = PodKeys::of(pod);
   // A launcher may share its workers' annotations.
-  const auto is_demand = [](const auto& each) { return states_a_demand(each.first); };
+  const auto is_demand = [](const auto& each) { return keys::is_demand(each.first); };
   if (written.empty() && std::ranges::none_of(own.labels, is_demand) &&
       std::ranges::none_of(own.annotations, is_demand))
     return {};
@@ -80,18 +76,12 @@ std::map<std::string, std::string> keys_for(JsonView pod, const Translation& tra
   for (const KeyValues* pairs : {&own.labels, &own.annotations}) {
     for (const auto& [key, value] : *pairs) {
       const auto ours = written.find(std::string(key));
-      if (ours == written.end() ? !translation.demands.empty() && states_a_demand(key)
+      if (ours == written.end() ? !translation.demands.empty() && keys::is_demand(key)
                                 : ours->second != value)
         reject("the pod has {} beside another system's way of saying it; remove one", quote(key));
     }
   }
   return written;
-}
-
-std::vector<JsonView> all_containers(JsonView pod) {
-  std::vector<JsonView> all = pod["spec"]["initContainers"].items();
-  std::ranges::copy(pod["spec"]["containers"].items(), std::back_inserter(all));
-  return all;
 }
 
 std::optional<std::int64_t> take_resource(JsonView container, std::string_view name,

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/json.hpp"
+#include "scheduler/kubernetes/resources_reader.hpp"
 
 namespace cellshare {
 
@@ -47,8 +48,6 @@ Translation translate(JsonView pod, std::span<const std::string> dialects);
 // Our annotations for it. Throws InputError if the pod's own keys say otherwise.
 std::map<std::string, std::string> keys_for(JsonView pod, const Translation& translation);
 
-// Init containers first.
-std::vector<JsonView> all_containers(JsonView pod);
 // A whole number that a container asks for. The resource is then removed.
 std::optional<std::int64_t> take_resource(JsonView container, std::string_view name,
                                           Translation& into);

@@ -132,7 +132,7 @@ void strip_results(JsonView pod, Json& metadata) {
 void set_dialects_variables(Json& container, const Asked& asked) {
   for (const auto& [name, value] : asked.variables) {
     set_variables(container, Json::array({value ? Json{{"name", name}, {"value", *value}}
-                                                : from_annotation(name, std::string(name))}));
+                                                : from_annotation(name, name)}));
   }
 }
 
