@@ -89,10 +89,15 @@ class Release:
                 client.get(f"http://{pod['status']['podIP']}:{port}/metrics", timeout=30).text)
 
     def requests(self) -> list[Object]:
-        """The audit events of the requests of this namespace's service accounts."""
+        """The audit events of the requests of this namespace's service accounts.
+
+        By UID, since a container of an earlier release can outlive its pod and its account.
+        """
+        accounts = {each["metadata"]["uid"]
+                    for each in self._api.items(f"{self.space}/serviceaccounts")}
         text = self.cluster.audit_log.read_bytes()[self._audit_start:]
         return [event for event in map(json.loads, text.split(b"\n")[:-1])
-                if f"system:serviceaccounts:{self.namespace}" in event["user"]["groups"]]
+                if event["user"].get("uid") in accounts]
 
     def describe(self) -> str:
         """For a failure: the warnings, and each container's state and last lines."""
