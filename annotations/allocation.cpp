@@ -52,7 +52,8 @@ Allocation read_allocation(std::string_view annotation) {
   Allocation allocation{.pod_uid = record::text(document, "podUid"),
                         .node = record::text(document, "node"),
                         .limit = read_limit(document),
-                        .gpus = read_grants(document)};
+                        .gpus = read_grants(document),
+                        .refusal = record::text(document, "refusal")};
   for (const auto& [name, value] : document["score"].members()) {
     allocation.score.emplace_back(name, value.integer().value_or(0));
   }
@@ -76,6 +77,7 @@ std::string write_allocation(const Allocation& allocation) {
     document["containers"].push_back(
         {{"name", name}, {"limitMilli", limit}, {"gpus", write_grants(gpus)}});
   }
+  if (!allocation.refusal.empty()) document["refusal"] = allocation.refusal;
   return document.dump();
 }
 

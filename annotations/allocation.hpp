@@ -41,6 +41,7 @@ struct Allocation {
   std::vector<std::pair<std::string, std::int64_t>> score;  // named terms, in order of rank
   // Empty where the pod's containers share `gpus`. Otherwise any other container has no GPU.
   std::vector<ContainerGrants> containers;
+  std::string refusal;  // why a pod that came without passing us gets no GPU
 
   bool operator==(const Allocation&) const = default;
 };

@@ -26,13 +26,31 @@ GpuDevice read_device(JsonView entry) {
   if (const JsonView instances = entry["migInstances"]) {
     const auto uuids = instances.texts();
     if (!uuids) reject("migInstances must be a list of UUIDs");
-    gpu.mig_instances.assign(uuids->begin(), uuids->end());
-  }
-  // UUIDs end up in a comma-separated list that chooses a container's devices.
-  if (gpu.uuid.find_first_of(", \t\r\n") != std::string::npos) {
-    reject("the uuid {} has a comma or a space; copy it from `nvidia-smi -L`", quote(gpu.uuid));
+    for (const std::string_view uuid : *uuids) {
+      const JsonView details = entry["migDetails"][uuid];
+      MigInstance& instance = gpu.mig_instances.emplace_back(MigInstance{std::string(uuid)});
+      if (!details) continue;
+      instance.profile = record::text(details, "profile");
+      instance.memory_bytes = record::number(details, "memoryBytes", 0, kMostGpuBytes, 0);
+    }
   }
   return gpu;
+}
+
+void check_uuid(const std::string& uuid, std::set<std::string>& seen) {
+  // UUIDs end up in a comma-separated list that chooses a container's devices.
+  if (uuid.find_first_of(", \t\r\n") != std::string::npos)
+    reject("the uuid {} has a comma or a space; copy it from `nvidia-smi -L`", quote(uuid));
+  if (!uuid.empty() && !seen.insert(uuid).second) reject("the uuid {} is used twice", quote(uuid));
+}
+
+UnbookedPod read_unbooked(JsonView entry) {
+  UnbookedPod pod{record::text(entry, "podUid")};
+  for (const JsonView gpu : entry["gpus"].items()) {
+    const auto index = static_cast<int>(record::number(gpu, "index", 0, kMostGpusPerNode - 1));
+    pod.gpus.push_back({.index = index, .share = kWholeGpu, .uuid = record::text(gpu, "uuid")});
+  }
+  return pod;
 }
 
 }  // namespace
@@ -49,9 +67,8 @@ std::vector<GpuDevice> read_inventory(std::string_view annotation) {
     try {
       const GpuDevice gpu = read_device(entry);
       if (!indices.insert(gpu.index).second) reject("index {} is used twice", gpu.index);
-      if (!gpu.uuid.empty() && !uuids.insert(gpu.uuid).second) {
-        reject("the uuid {} is used twice", quote(gpu.uuid));
-      }
+      check_uuid(gpu.uuid, uuids);
+      for (const MigInstance& instance : gpu.mig_instances) check_uuid(instance.uuid, uuids);
       gpus.push_back(gpu);
     } catch (const InputError& error) {
       reject("gpus[{}]: {}", gpus.size(), error.what());
@@ -64,7 +81,11 @@ std::vector<GpuDevice> read_inventory(std::string_view annotation) {
 NodeNotes read_node_notes(std::string_view annotation) {
   JsonParser parser;
   const JsonView document = parser.parse(plain_text(annotation));
-  return {record::text(document, "driverWay"), record::text(document, "rival")};
+  NodeNotes notes{record::text(document, "driverWay"), record::text(document, "rival")};
+  for (const JsonView name : document["offers"].items()) notes.offers.push_back(name.string());
+  for (const JsonView pod : document["unbooked"].items())
+    notes.unbooked.push_back(read_unbooked(pod));
+  return notes;
 }
 
 std::string write_inventory(const std::vector<GpuDevice>& gpus, const NodeNotes& notes) {
@@ -78,12 +99,23 @@ std::string write_inventory(const std::vector<GpuDevice>& gpus, const NodeNotes&
     entry["healthy"] = gpu.healthy;
     if (gpu.numa_node >= 0) entry["numaNode"] = gpu.numa_node;
     if (gpu.mig) entry["mig"] = true;
-    if (!gpu.mig_instances.empty()) entry["migInstances"] = gpu.mig_instances;
+    for (const auto& [uuid, profile, bytes] : gpu.mig_instances) {
+      entry["migInstances"].push_back(uuid);
+      if (profile.empty()) continue;
+      entry["migDetails"][uuid] = {{"profile", profile}, {"memoryBytes", bytes}};
+    }
     entries.push_back(std::move(entry));
   }
   Json document{{"version", 1}, {"gpus", std::move(entries)}};
   if (!notes.driver_way.empty()) document["driverWay"] = notes.driver_way;
   if (!notes.rival.empty()) document["rival"] = notes.rival;
+  if (!notes.offers.empty()) document["offers"] = notes.offers;
+  for (const UnbookedPod& pod : notes.unbooked) {
+    Json entry{{"podUid", pod.uid}, {"gpus", Json::array()}};
+    for (const GpuGrant& gpu : pod.gpus)
+      entry["gpus"].push_back({{"index", gpu.index}, {"uuid", gpu.uuid}});
+    document["unbooked"].push_back(std::move(entry));
+  }
   return document.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 

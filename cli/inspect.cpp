@@ -12,6 +12,7 @@ struct InspectCommand : ClusterCommand {
   std::string file;
   bool all_nodes = false;
   std::optional<std::string> probe;
+  std::string hand_over;
 };
 
 void run_status(const InspectCommand& options) {
@@ -45,7 +46,7 @@ void run_explain(const InspectCommand& options) {
 }
 
 void run_doctor(const InspectCommand& options) {
-  const auto findings = examine(options.cluster, options.probe);
+  const auto findings = examine(options.cluster, options.probe, options.hand_over);
   Screen screen = terminal_screen();
   draw_findings(findings, screen);
   fmt::print("{}", options.json() ? write_findings(findings) + '\n' : screen.text());
@@ -75,8 +76,14 @@ void add_inspect_commands(CLI::App& app) {
                   "A dry run of the pods in a manifest; - for standard input")
       ->excludes(pod);
   explain.add_flag("--all", options->all_nodes, "List every node that is ruled out");
-  add("doctor", "Check each link of the chain, and give the fix for a broken one",
-      "Where to try the webhook, with a dry run", run_doctor)
+  CLI::App& doctor =
+      add("doctor", "Check each link of the chain, and give the fix for a broken one",
+          "Where to try the webhook, with a dry run", run_doctor);
+  doctor
+      .add_option("--hand-over", options->hand_over,
+                  "Say which pods must end before this node goes to or from the vendor's plugin")
+      ->type_name("NODE");
+  doctor
       .add_option_function<std::string>(
           "--probe", [options](const std::string& node) { options->probe = node; },
           "Start a small pod on this node, or on each GPU node, and see that it gets its GPU")

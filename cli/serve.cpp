@@ -66,6 +66,22 @@ void add_lease_options(CLI::App& command, LeaseOptions& lease) {
   command.add_option("--identity", lease.host, "Its host name (default: ours)")->needs(elect);
 }
 
+void add_autoscaling_options(CLI::App& command, AutoscalingOptions& options) {
+  auto* on = command
+                 .add_option("--autoscaling", options.ns,
+                             "Keep placeholder pods here, so that an autoscaler adds nodes")
+                 ->type_name("NAMESPACE");
+  command
+      .add_option("--autoscaling-resource", options.resource,
+                  "What they ask of a pool that is empty")
+      ->capture_default_str()
+      ->needs(on);
+  command
+      .add_option("--autoscaling-owner", options.owner, "A pod there, with which they are deleted")
+      ->type_name("NAME/UID")
+      ->needs(on);
+}
+
 }  // namespace
 
 void add_serve_command(CLI::App& app) {
@@ -86,6 +102,7 @@ void add_serve_command(CLI::App& app) {
                       "Time between polls of Prometheus (default 5s)");
   add_admission_options(command, *options);
   add_lease_options(command, options->lease);
+  add_autoscaling_options(command, options->autoscaling);
   command.callback([options] {
     // A fixed threshold, or glibc would keep the list's large buffers long after they are freed.
     mallopt(M_MMAP_THRESHOLD, 1 << 20);

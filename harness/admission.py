@@ -49,9 +49,10 @@ def enable_admission(cluster: Cluster, hide: bool = False) -> str:
     address = f"{HOST}:{loopback.free_port()}"
     pair = cluster.authority.server("admission")
     cluster.cellshare.flags += ["--admission-listen", address, "--admission-cert-file",
-                                str(pair.certificate), "--admission-key-file", str(pair.key)]
+                                str(pair.certificate), "--admission-key-file", str(pair.key),
+                                "--dialect=vendor"]
     bundle = base64.b64encode(cluster.authority.certificate.read_bytes()).decode()
-    for name in ["hide", "webhook", "policy"] if hide else ["webhook", "policy"]:
+    for name in ["hide"] * hide + ["vendor", "webhook", "policy"]:
         for manifest in yaml.safe_load_all((MANIFESTS / f"{name}.yaml").read_text()):
             for webhook in manifest.get("webhooks", []):
                 path = webhook["clientConfig"]["service"]["path"]

@@ -8,7 +8,8 @@ from .pki import Authority
 from .service import Service
 
 # No others: with no kubelet, the node controllers would taint every node and evict its pods.
-CONTROLLERS = ("job-controller", "statefulset-controller", "garbage-collector-controller")
+CONTROLLERS = ("job-controller", "statefulset-controller", "garbage-collector-controller",
+               "resourcequota-controller")
 
 
 class ControllerManager(Service):

@@ -44,6 +44,17 @@ def node(name: str, gpus: int = 0, model: str = "Tesla T4", memory: int = 16 * G
     }
 
 
+def offering(gpu_node: Object) -> Object:
+    """The node, with an agent that advertises its GPUs as nvidia.com/gpu."""
+    notes = gpu_node["metadata"]["annotations"]
+    described = json.loads(notes["sharedgpu/gpus"])
+    notes["sharedgpu/gpus"] = json.dumps({**described, "offers": ["nvidia.com/gpu"]})
+    for amounts in ("capacity", "allocatable"):
+        gpu_node["status"][amounts].update(
+            {"nvidia.com/gpu": str(len(described["gpus"])), "sharedgpu/slot": "1000"})
+    return gpu_node
+
+
 def pod(name: str, request: str | None = None, *, labels: dict[str, str] | None = None,
         annotations: dict[str, str] | None = None, resources: dict[str, str] | None = None,
         on: str | None = None, spec: Object | None = None, **keys: str) -> Object:

@@ -85,6 +85,50 @@ webhooks:
   timeoutSeconds: 2
 ---
 apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  labels:
+    app.kubernetes.io/component: webhook
+    app.kubernetes.io/instance: cellshare
+    app.kubernetes.io/name: cellshare
+    app.kubernetes.io/version: 0.1.0
+  name: cellshare-vendor
+webhooks:
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: cellshare
+      namespace: cellshare
+      path: /mutate
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: '[object.spec.?initContainers.orValue([]), object.spec.containers].exists(list,
+      list.exists(each, each.?resources.?limits.orValue({}).exists(name, name == ''nvidia.com/gpu''
+      || name == ''amd.com/gpu'' || name.startsWith(''nvidia.com/mig-''))))'
+    name: asks-for-the-vendors-resource
+  name: vendor.cellshare.sharedgpu
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+      - cellshare
+  reinvocationPolicy: IfNeeded
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
+  sideEffects: None
+  timeoutSeconds: 2
+---
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   labels:
@@ -109,7 +153,8 @@ spec:
       - pods/status
   validations:
   - expression: '[variables.notes, variables.oldNotes].all(side, side.all(key, !(key.split(''.'')[0]
-      in variables.results) || variables.notes[?key] == variables.oldNotes[?key]))'
+      in variables.results) || variables.notes[?key] == variables.oldNotes[?key]))
+      || variables.adopts'
     message: only cellshare writes a pod's allocation; remove or restore these sharedgpu
       annotations
   - expression: variables.progress.all(key, variables.notes[?key] == variables.oldNotes[?key])
@@ -118,7 +163,7 @@ spec:
   - expression: oldObject == null || oldObject.spec.?nodeName.orValue('') == '' ||
       [[variables.notes, variables.oldNotes], [variables.labels, variables.oldLabels]].all(pair,
       pair.all(side, side.all(key, !key.startsWith('sharedgpu/') || key == 'sharedgpu/retry'
-      || key in variables.progress || pair[0][?key] == pair[1][?key])))
+      || key in variables.progress || pair[0][?key] == pair[1][?key]))) || variables.adopts
     message: a bound pod's GPU request cannot change; delete the pod and create it
       again
   - expression: oldObject == null || oldObject.spec.?nodeName.orValue('') != '' ||
@@ -157,6 +202,13 @@ spec:
       == 'sharedgpu/gpu_limit' && side[key].trim().matches('^[+]?[0.]+([^0-9.]|$)')))).map(found,
       found[0] + found[1])
     name: zeroLimits
+  - expression: oldObject != null && oldObject.spec.?nodeName.orValue('') != '' &&
+      !variables.oldNotes[?'sharedgpu/allocation'].orValue('').contains(oldObject.metadata.uid)
+      && variables.notes[?'sharedgpu/allocation'].orValue('').contains(oldObject.metadata.uid)
+      && authorizer.group('sharedgpu').resource('allocations').check('create').allowed()
+      && [object.spec.?initContainers.orValue([]), object.spec.containers].exists(list,
+      list.exists(each, each.?resources.?limits.orValue({}).exists(name, name.matches('^(nvidia|amd)[.]com/'))))
+    name: adopts
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

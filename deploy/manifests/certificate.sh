@@ -13,8 +13,10 @@ certificate=$(openssl base64 -A -in "$work/crt")
 
 "${kubectl[@]}" patch mutatingwebhookconfiguration cellshare --patch "webhooks:
   - {name: gpu-pods.cellshare.sharedgpu, clientConfig: {caBundle: $certificate}}"
-"${kubectl[@]}" patch mutatingwebhookconfiguration cellshare-hide --patch "webhooks:
-  - {name: hide.cellshare.sharedgpu, clientConfig: {caBundle: $certificate}}"
+for name in hide vendor; do
+  "${kubectl[@]}" patch mutatingwebhookconfiguration "cellshare-$name" --patch "webhooks:
+    - {name: $name.cellshare.sharedgpu, clientConfig: {caBundle: $certificate}}"
+done
 "${kubectl[@]}" apply --server-side --filename - <<END
 apiVersion: v1
 kind: Secret

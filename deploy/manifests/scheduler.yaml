@@ -87,6 +87,7 @@ spec:
             - --admission-key-file=/etc/cellshare/certificate/tls.key
             - "--toleration=nvidia.com/gpu:NoSchedule"
             - "--toleration=amd.com/gpu:NoSchedule"
+            - --dialect=vendor
           env:
             # Of either IP family; an address without a host would be IPv4.
             - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}

@@ -15,14 +15,6 @@ namespace {
 constexpr auto kGlance = std::chrono::milliseconds(500);
 constexpr auto kSlowestSample = std::chrono::seconds(5);
 
-// The GPU Operator may instead pause its own clients, by their labels.
-bool is_being_serviced(const NodeState& node) {
-  return node.cordoned || std::ranges::any_of(node.labels, [](const auto& each) {
-           return each.first.starts_with("nvidia.com/gpu.deploy.") &&
-                  each.second.find("paused-for-") != std::string::npos;
-         });
-}
-
 }  // namespace
 
 Agent::Agent(Options options)
@@ -42,6 +34,8 @@ Agent::Agent(Options options)
                    : std::make_optional<LimiterFiles>(options_.limiter, options_.state_dir,
                                                       options_.host.proc)),
       slots_(options_, hardware_, pods_, pod_resources_, supply_, limiter_, [this] { catch_up(); }),
+      vendor_pods_(options_, pods_, pod_resources_, supply_, [this] { return machine(); }),
+      vendor_offer_(options_, pod_resources_, vendor_pods_),
       server_({options_.listen}, routes()) {
   spdlog::info("listening on {} for metrics and probes", server_.address());
   chores_.push_back(
@@ -49,6 +43,8 @@ Agent::Agent(Options options)
   chores_.push_back(
       start_chore("annotating the node", kGlance, [this](const auto& stop) { annotate(stop); }));
   chores_.push_back(start_chore("offering slots", kGlance, [this](const auto&) { offer_slots(); }));
+  chores_.push_back(start_chore("offering the vendor's resource", kGlance,
+                                [this](const auto& stop) { offer_gpus(stop); }));
   chores_.push_back(start_chore("sampling", options_.sample_interval,
                                 [this](const auto& stop) { sample(stop); }));
 }
@@ -77,7 +73,8 @@ std::string_view Agent::unready_because() const {
   if (!node_.current() || !pods_.listed()) return "reading the node and its pods";
   if (!supply_.description() && !hardware_.current()->gpus.empty())
     return "preparing the driver for containers";
-  if (!registered_ && !hardware_.current()->gpus.empty()) return "registering with kubelet";
+  if (!(registered_ && vendor_offer_.settled()) && !hardware_.current()->gpus.empty())
+    return "registering with kubelet";
   return "";
 }
 
@@ -86,7 +83,7 @@ std::string_view Agent::unready_because() const {
 bool Agent::driver_is_wanted() const {
   const auto node = node_.current();
   const auto hardware = hardware_.current();
-  if (!node || !is_being_serviced(*node) || !pods_.listed() || !hardware->is_nvidia() ||
+  if (!node || !node->is_being_serviced() || !pods_.listed() || !hardware->is_nvidia() ||
       !supply_.description())
     return true;
   if (!std::ranges::all_of(hardware->devices(), &GpuDevice::healthy)) return false;
@@ -124,9 +121,19 @@ void Agent::catch_up() {
 void Agent::annotate(const std::stop_token& stop) {
   const auto node = node_.current();
   const auto hardware = hardware_.current();
-  if (!node || !pods_.listed() || hardware->gpus.empty()) return;
-  const NodeNotes notes{supply_.description().value_or(""),
-                        rivals_.find(*node, pods_.all(), hardware->is_nvidia(), stop)};
+  const auto offers = vendor_offer_.names();
+  if (!node || !offers || hardware->gpus.empty()) return;
+  if (offers->empty()) {
+    unbooked_.clear();
+  } else {
+    identifying_.attempt(
+        [&] { unbooked_ = vendor_pods_.unbooked(vendor_devices(*hardware, *node)); });
+  }
+  NodeNotes notes{supply_.description().value_or(""), "", *offers, unbooked_};
+  {
+    const std::lock_guard lock(noting_);
+    notes.rival = rival_;
+  }
   publisher_.publish(node, hardware, notes, stop);
 }
 
@@ -136,8 +143,8 @@ void Agent::offer_slots() {
   if (!plugin_) {
     const auto node = node_.current();
     if (!node || node->pod_capacity == 0 || !supply_.description()) return;
-    plugin_.emplace(options_.kubelet_dir, std::string(keys::kSlot), slot_ids(node->pod_capacity),
-                    slots_);
+    plugin_.emplace(options_.kubelet_dir, "cellshare.sock", std::string(keys::kSlot), slots_);
+    plugin_->offer(slot_ids(node->pod_capacity));
   }
   try {
     plugin_->keep_registered();
@@ -146,6 +153,30 @@ void Agent::offer_slots() {
     registered_ = false;
     throw;
   }
+}
+
+VendorPods::Machine Agent::machine() {
+  catch_up();
+  const auto hardware = hardware_.current();
+  const auto node = node_.current();
+  return {hardware, vendor_devices(*hardware, node ? *node : NodeState{})};
+}
+
+void Agent::offer_gpus(const std::stop_token& stop) {
+  const auto node = node_.current();
+  const auto hardware = hardware_.current();
+  if (!node || !pods_.listed() || hardware->gpus.empty()) return;
+  // While the driver is down, only what it left tells the vendors apart.
+  const bool nvidia = hardware->gpus.front().pci_address.empty();
+  const std::string socket = vendor_socket(options_.kubelet_dir, nvidia);
+  std::string rival = rivals_.find(*node, pods_.all(), nvidia, stop);
+  if (rival.empty() && !socket.empty()) rival = "the socket " + socket;
+  {
+    const std::lock_guard lock(noting_);
+    rival_ = rival;
+  }
+  vendor_offer_.refresh(*node, vendor_devices(*hardware, *node), !rival.empty(), !socket.empty(),
+                        registered_);
 }
 
 void Agent::sample(const std::stop_token& stop) {

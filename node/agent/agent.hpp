@@ -12,6 +12,7 @@
 #include "node/agent/publisher.hpp"
 #include "node/agent/rivals.hpp"
 #include "node/agent/slots.hpp"
+#include "node/agent/vendor_offer.hpp"
 #include "platform/http/server.hpp"
 
 namespace cellshare::agent {
@@ -30,6 +31,8 @@ class Agent {
   void catch_up();
   void annotate(const std::stop_token& stop);
   void offer_slots();
+  void offer_gpus(const std::stop_token& stop);
+  VendorPods::Machine machine();
   void sample(const std::stop_token& stop);
 
   const Options options_;
@@ -47,6 +50,12 @@ class Agent {
   std::optional<LimiterFiles> limiter_;
   Slots slots_;
   std::optional<DevicePlugin> plugin_;
+  VendorPods vendor_pods_;
+  VendorOffer vendor_offer_;
+  std::mutex noting_;
+  std::string rival_;
+  std::vector<UnbookedPod> unbooked_;  // as kubelet last showed them
+  Complaint identifying_{"finding the GPUs of pods without a booking"};
   Complaint listing_holders_{"asking kubelet for its pods' devices"};
   Complaint supplying_{"preparing the driver for containers"};
   Complaint guarding_{"guarding GPU memory"};

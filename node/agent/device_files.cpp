@@ -27,19 +27,33 @@ void copy_device_file(const std::filesystem::path& from, const std::filesystem::
   }
 }
 
+// False if the grant names none.
+bool add_instance(const GpuGrant& grant, const Hardware& hardware, DeviceFiles& files) {
+  for (const FoundGpu& card : hardware.gpus) {
+    for (std::size_t number = 0; number < card.instances.size(); ++number) {
+      if (card.device.mig_instances[number].uuid != grant.uuid) continue;
+      files.insert(card.device_files.begin(), card.device_files.end());
+      files.insert(card.instances[number].capabilities.begin(),
+                   card.instances[number].capabilities.end());
+      return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
-DeviceFiles device_files_for(const NodePod& pod, const std::vector<GpuGrant>& grants,
-                             const Hardware& hardware) {
+DeviceFiles device_files_for(const std::vector<GpuGrant>& grants, const Hardware& hardware) {
   DeviceFiles files;
   for (const GpuGrant& grant : grants) {
+    if (add_instance(grant, hardware, files)) continue;
     // Indices can shift at a reboot, so one counts only where the scheduler knew no UUID.
     const auto gpu = std::ranges::find_if(hardware.gpus, [&](const FoundGpu& each) {
       return grant.uuid.empty() ? each.device.index == grant.index : each.device.uuid == grant.uuid;
     });
     if (gpu == hardware.gpus.end()) {
-      reject("pod {}/{} was given the GPU {}, which this node does not have; create the pod again",
-             pod.space, pod.name, device_list({grant}));
+      reject("the pod was given the GPU {}, which this node does not have; create the pod again",
+             device_list({grant}));
     }
     if (gpu->device_files.empty()) {
       reject("the GPU {} has no device files: {}", device_list({grant}), gpu->fault);

@@ -9,11 +9,21 @@
 
 namespace cellshare::agent {
 
+// What a container needs for a MIG instance, beside its card's device files.
+struct InstanceAccess {
+  unsigned gpu_instance = 0;
+  std::vector<std::filesystem::path> capabilities;  // below /dev
+
+  bool operator==(const InstanceAccess&) const = default;
+};
+
 struct FoundGpu {
   GpuDevice device;
   // What a container needs to use it, below /dev: "nvidia3", "nvidiactl", "dri/renderD129", "kfd".
   std::vector<std::filesystem::path> device_files;
-  std::string fault;  // why it is unhealthy
+  std::string fault;                      // why it is unhealthy
+  std::string pci_address;                // where the vendor's device plugin names a GPU by it
+  std::vector<InstanceAccess> instances;  // in the order of the device's
 
   bool operator==(const FoundGpu&) const = default;
 };

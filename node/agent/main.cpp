@@ -119,6 +119,13 @@ void add_agent_options(CLI::App& app, Options& options) {
       ->type_name("FILE");
   add_time(app, "--new-node-for", options.new_node_for,
            "How long another GPU plugin may take to reach a new node");
+  app.add_flag_callback(
+      "--no-vendor-resource", [&options] { options.offers_vendor_resource = false; },
+      "Advertise no nvidia.com/gpu, nvidia.com/mig-PROFILE or amd.com/gpu");
+  add_time(app, "--take-over-after", options.take_over_after,
+           "How long the vendor's plugin must be gone before its resource is advertised");
+  add_time(app, "--booking-wait", options.booking_patience,
+           "How long a pod that came without a booking waits for one");
   add_time(app, "--discover-interval", options.discover_interval, "Between looks at the GPUs");
   add_time(app, "--sample-interval", options.sample_interval, "Between measurements of use");
 }

@@ -17,6 +17,12 @@ struct ContainerSpec {
   std::int64_t slots = 0;
 };
 
+// How many devices of one of the vendor's resources a pod takes.
+struct VendorAsk {
+  std::int64_t most = 0;
+  std::int64_t lasting = 0;  // once its ordinary init containers have ended
+};
+
 // Whose GPUs a pod hands out, as another device plugin or DRA driver.
 enum class GpuPlugin : std::uint8_t { kNone, kNvidia, kAmd };
 
@@ -30,6 +36,8 @@ struct NodePod {
   std::vector<ContainerSpec> specs;               // init containers first
   bool terminating = false;
   GpuPlugin gpu_plugin = GpuPlugin::kNone;
+  bool admitted = false;                         // by kubelet, as far as its status shows
+  std::map<std::string, VendorAsk> vendor_asks;  // by resource
 
   bool is_ordinary_init(const std::string& container) const {
     const auto spec = std::ranges::find(specs, container, &ContainerSpec::name);

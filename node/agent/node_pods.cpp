@@ -1,5 +1,6 @@
 #include "node/agent/node_pods.hpp"
 
+#include "annotations/gpu_resources.hpp"
 #include "annotations/keys.hpp"
 #include "base/error.hpp"
 #include "base/quantity.hpp"
@@ -37,6 +38,22 @@ std::vector<ContainerSpec> read_specs(JsonView spec) {
   return specs;
 }
 
+std::map<std::string, VendorAsk> read_vendor_asks(JsonView spec) {
+  std::map<std::string, VendorAsk> asks;
+  for (const bool init : {true, false}) {
+    for (const JsonView container : spec[init ? "initContainers" : "containers"].items()) {
+      for (const auto& [name, quantity] : container["resources"]["limits"].members()) {
+        const auto count = parse_quantity(quantity.text()).value_or(Quantity{}).value;
+        if (!is_vendor_resource(name) || count == 0) continue;
+        VendorAsk& ask = asks[std::string(name)];
+        ask.most = std::max(ask.most, ask.lasting + count);
+        if (!init || container["restartPolicy"].text() == "Always") ask.lasting += count;
+      }
+    }
+  }
+  return asks;
+}
+
 NodePod read_node_pod(JsonView object) {
   const JsonView metadata = object["metadata"];
   NodePod pod{.uid = metadata["uid"].string(),
@@ -45,7 +62,9 @@ NodePod read_node_pod(JsonView object) {
               .allocation = own_allocation(object),
               .specs = read_specs(object["spec"]),
               .terminating = static_cast<bool>(metadata["deletionTimestamp"]),
-              .gpu_plugin = gpu_plugin_in(object)};
+              .gpu_plugin = gpu_plugin_in(object),
+              .admitted = static_cast<bool>(object["status"]["startTime"]),
+              .vendor_asks = read_vendor_asks(object["spec"])};
   for (const char* kind :
        {"initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses"}) {
     for (const JsonView status : object["status"][kind].items()) {

@@ -2,11 +2,20 @@
 
 #include <spdlog/spdlog.h>
 
+#include "annotations/gpu_resources.hpp"
 #include "base/quantity.hpp"
 #include "base/text.hpp"
 #include "base/timestamp.hpp"
 
 namespace cellshare::agent {
+
+// The GPU Operator may pause its own clients by their labels, in place of a cordon.
+bool NodeState::is_being_serviced() const {
+  return cordoned || std::ranges::any_of(labels, [](const auto& each) {
+           return each.first.starts_with("nvidia.com/gpu.deploy.") &&
+                  each.second.find("paused-for-") != std::string::npos;
+         });
+}
 
 NodeWatch::NodeWatch(kube::Api& api, const std::string& node_name)
     : node_name_(node_name), informer_(api, "/api/v1/nodes", "metadata.name=" + node_name, *this) {}
@@ -39,6 +48,10 @@ void NodeWatch::changed(JsonView node) {
                   .uid = node["metadata"]["uid"].string(),
                   .pod_capacity = pods ? pods->value : 0,
                   .cordoned = node["spec"]["unschedulable"].boolean() == true};
+  state.has_other_sharing = !gpu_resources(node["status"]["allocatable"]).other.empty();
+  state.has_had_gpus =
+      std::ranges::any_of(node["status"]["capacity"].members(),
+                          [](const auto& each) { return is_gpu_resource(each.first); });
   if (const auto created = parse_timestamp(node["metadata"]["creationTimestamp"].text()))
     state.created = *created;
   for (const auto& [key, value] : node["metadata"]["labels"].members())

@@ -19,6 +19,10 @@ struct NodeState {
   std::int64_t pod_capacity = 0;
   bool cordoned = false;
   std::chrono::system_clock::time_point created;
+  bool has_had_gpus = false;       // from some plugin; kubelet leaves the name, with a count of 0
+  bool has_other_sharing = false;  // another system that shares GPUs offers its resource
+
+  bool is_being_serviced() const;
 };
 
 // Follows this node's own object. Thread-safe.

@@ -28,6 +28,10 @@ struct Options {
   std::chrono::milliseconds memory_patience = std::chrono::seconds(30);
   // By then an operator has labelled a new node, and its plugin's pod is there.
   std::chrono::milliseconds new_node_for = std::chrono::minutes(10);
+  bool offers_vendor_resource = true;
+  std::chrono::milliseconds take_over_after = std::chrono::seconds(30);
+  // Longer than a failover of the scheduler.
+  std::chrono::milliseconds booking_patience = std::chrono::seconds(20);
   std::chrono::milliseconds discover_interval = std::chrono::seconds(5);
   std::chrono::milliseconds sample_interval = std::chrono::seconds(5);
 };

@@ -1,6 +1,9 @@
 #include "node/agent/rivals.hpp"
 
 #include <spdlog/spdlog.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -78,6 +81,16 @@ bool is_gpu_plugin(JsonView pod) {
   });
 }
 
+// One that was killed leaves its file.
+bool is_listening(const std::filesystem::path& file) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  file.native().copy(std::data(address.sun_path), sizeof address.sun_path - 1);
+  const int client = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+  const bool answers = connect(client, reinterpret_cast<sockaddr*>(&address), sizeof address) == 0;
+  close(client);
+  return answers;
+}
+
 GpuPlugin plugin_for(bool nvidia) {
   return nvidia ? GpuPlugin::kNvidia : GpuPlugin::kAmd;
 }
@@ -91,6 +104,19 @@ GpuPlugin gpu_plugin_in(JsonView pod) {
   };
   if (!is_gpu_plugin(pod)) return GpuPlugin::kNone;
   return plugin_for(std::ranges::none_of(pod["spec"]["containers"].items(), is_amds));
+}
+
+std::string vendor_socket(const std::filesystem::path& kubelet_dir, bool nvidia) {
+  std::error_code ignored;
+  for (const auto& entry :
+       std::filesystem::directory_iterator(kubelet_dir / "device-plugins", ignored)) {
+    std::string name = entry.path().filename();
+    const bool is_vendors =
+        nvidia ? mentions(name, {"nvidia-gpu", "nvidia-mig-", "nvidia.sock", "nvidiaGPU"})
+               : name.starts_with("amd.com_");
+    if (is_vendors && is_listening(entry.path())) return name;
+  }
+  return "";
 }
 
 std::string Rivals::find(const NodeState& node, const std::vector<NodePod>& pods, bool nvidia,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +12,10 @@ namespace cellshare::agent {
 
 // Of a pod, or a pod template.
 GpuPlugin gpu_plugin_in(JsonView pod);
+
+// The socket in kubelet's folder at which the vendor's plugin answers, whatever its image is called
+// and if it runs outside any pod. Empty if there is none.
+std::string vendor_socket(const std::filesystem::path& kubelet_dir, bool nvidia);
 
 // Finds another GPU plugin that has yet to offer this node's GPUs, but is about to. Pods that we
 // placed before it registered would have their GPUs handed out again. For one thread.

@@ -35,9 +35,9 @@ std::string folder_name(const std::string& id, std::size_t position) {
 
 }  // namespace
 
-std::vector<std::string> slot_ids(std::int64_t pod_capacity) {
-  std::vector<std::string> ids(std::min(pod_capacity, kMostSlots / kSlotsPerPod) * kSlotsPerPod);
-  for (std::size_t i = 0; i < ids.size(); ++i) ids[i] = fmt::format("{}{}", kSlotPrefix, i);
+std::vector<OfferedDevice> slot_ids(std::int64_t pod_capacity) {
+  std::vector<OfferedDevice> ids(std::min(pod_capacity, kMostSlots / kSlotsPerPod) * kSlotsPerPod);
+  for (std::size_t i = 0; i < ids.size(); ++i) ids[i].id = fmt::format("{}{}", kSlotPrefix, i);
   return ids;
 }
 
@@ -67,13 +67,18 @@ std::size_t Slots::folder_count(const std::string& id) const {
   return count;
 }
 
-// Nothing of the slot's last pod may remain.
-void Slots::take(const std::vector<std::string>& ids) {
-  for (const std::string& id : ids) {
+// Any will do. Kubelet lists them at random, so one that has just been freed is seldom chosen.
+std::vector<std::string> Slots::prefer(const Choice& choice, const std::stop_token& /*stop*/) {
+  std::vector<std::string> chosen = choice.inherited;
+  for (const std::string& id : choice.available) {
+    if (chosen.size() >= choice.size || std::ranges::count(chosen, id) > 0) continue;
+    chosen.push_back(id);
+    // Nothing of the slot's last pod may remain.
     for (std::size_t position = 0, count = folder_count(id); position < count; ++position)
       supply_.withdraw(folder_name(id, position));
     std::filesystem::remove_all(folder_of(id, 0));
   }
+  return chosen;
 }
 
 ContainerExtras Slots::allocate(const std::vector<std::string>& ids) {
@@ -110,7 +115,7 @@ void Slots::fill(const std::string& id, std::size_t position, const NodePod& pod
   const auto folder = folder_of(id, position);
   const auto hardware = hardware_.current();
   supply_.fill(folder_name(id, position), folder / kDeviceFolder,
-               device_files_for(pod, user.gpus, *hardware), *hardware);
+               device_files_for(user.gpus, *hardware), *hardware);
   if (limiter_) limiter_->fill(folder, pod, user, *hardware);
   spdlog::info("{} gives pod {}/{}{} the GPUs [{}]", folder.string(), pod.space, pod.name,
                user.name.empty() ? "" : ", container " + user.name + ",", device_list(user.gpus));

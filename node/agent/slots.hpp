@@ -18,7 +18,7 @@
 namespace cellshare::agent {
 
 // "slot-0" and so on. Kubelet records them, so they must be the same after a restart.
-std::vector<std::string> slot_ids(std::int64_t pod_capacity);
+std::vector<OfferedDevice> slot_ids(std::int64_t pod_capacity);
 
 // Hands containers their GPUs. Kubelet asks what to add to a container before it says whose that
 // is, so it is given an empty folder, which is filled just before the container starts.
@@ -32,7 +32,7 @@ class Slots : public DeviceHandler {
         PodResources& pod_resources, const DriverSupply& supply,
         std::optional<LimiterFiles>& limiter, std::function<void()> catch_up);
 
-  void take(const std::vector<std::string>& ids) override;
+  std::vector<std::string> prefer(const Choice& choice, const std::stop_token& stop) override;
   ContainerExtras allocate(const std::vector<std::string>& ids) override;
   void pre_start(const std::vector<std::string>& ids, const std::stop_token& stop) override;
 

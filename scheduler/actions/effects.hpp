@@ -41,6 +41,12 @@ struct Bind {
   std::int64_t gpu_bytes = 0;  // of its largest GPU, if the pod is to be told
 };
 
+// Record the allocation of a pod that was bound without one, unless it has one by now.
+struct Adopt {
+  PodRef pod;
+  Allocation allocation;
+};
+
 // Mark it as a member of a gang that has started.
 struct MarkStarted {
   PodRef pod;
@@ -80,9 +86,9 @@ struct Unreserve {
 
 }  // namespace effect
 
-using Effect =
-    std::variant<effect::Call, effect::Park, effect::Reread, effect::Bind, effect::MarkStarted,
-                 effect::Evict, effect::Warn, effect::Preempt, effect::Unreserve>;
+using Effect = std::variant<effect::Call, effect::Park, effect::Reread, effect::Bind, effect::Adopt,
+                            effect::MarkStarted, effect::Evict, effect::Warn, effect::Preempt,
+                            effect::Unreserve>;
 using Effects = std::vector<Effect>;
 
 }  // namespace cellshare

@@ -39,7 +39,7 @@ std::vector<std::size_t> left_open(const Ledger& ledger, const PendingPod& waiti
                                    std::span<const NodeId> candidates) {
   const Pod& pod = waiting.pod;
   const auto discouraged = [&](NodeId id) { return ledger.node(id).summary().discouraged; };
-  const bool all = pod.request.vendor_gpus || pod.has_preferences ||
+  const bool all = (pod.request.vendor_gpus && !pod.request.wants_gpus()) || pod.has_preferences ||
                    std::ranges::any_of(candidates, discouraged);
   std::vector<std::size_t> kept;
   if (waiting.job->is_gang || (!all && pod.request.wants_gpus())) return kept;

@@ -32,7 +32,8 @@ void lose_member(State& state, const Booking& member, Time now) {
     return;
   vacancy.phase = Phase::kVacant;
   vacancy.deadline = now + kVacancyTime;
-  vacancy.unreadable = vacancy.vendor_gpus = false;
+  vacancy.unreadable = false;
+  vacancy.vendor_gpus = vacancy.vendor_gpus && has_vendor_resource(vacancy.host);
   state.book("after " + uid, std::move(vacancy));
 }
 

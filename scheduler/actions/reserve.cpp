@@ -80,7 +80,7 @@ class Reserver {
     if (judged) {
       const std::string& ns = unit.members.front()->pod.ref.ns;
       for (const auto& [uid, other] : state_.ledger().bookings()) {
-        if (other.ns == ns && !other.gpus.empty() && other.job != &job) statement.set_aside(&other);
+        if (other.ns == ns && other.has_gpus() && other.job != &job) statement.set_aside(&other);
       }
       const std::size_t before = statement.mark();
       job.feasible = job.lacks_quota =

@@ -41,6 +41,10 @@ Verdicts annotations(const Survey& survey);
 Verdicts config(const Snapshot& snapshot, const Survey& survey);
 Verdicts prometheus(Snapshot& snapshot);
 
+// handover.cpp. What handing nodes over has left unsafe, and what stands in the way for one node.
+Verdicts handovers(Snapshot& snapshot);
+Verdicts handover(Snapshot& snapshot, const std::string& name);
+
 // probe.cpp. On all of our nodes if `node` is empty.
 Verdicts probe(Snapshot& snapshot, const std::string& node);
 

@@ -44,8 +44,8 @@ checks::Verdicts check_installation(Snapshot& snapshot) {
 
 }  // namespace
 
-std::vector<Finding> examine(const InspectOptions& options,
-                             const std::optional<std::string>& probe) {
+std::vector<Finding> examine(const InspectOptions& options, const std::optional<std::string>& probe,
+                             const std::string& hand_over) {
   Examination exam;
   std::optional<Snapshot> opened;
   const auto connect = [&]() -> checks::Verdicts {
@@ -79,6 +79,9 @@ std::vector<Finding> examine(const InspectOptions& options,
   exam.check("agents", [&] { return checks::agents(snapshot, survey); });
   exam.check("driver", [&] { return checks::driver(survey); });
   exam.check("annotations", [&] { return checks::annotations(survey); });
+  exam.check("handover", [&] { return checks::handovers(snapshot); });
+  if (!hand_over.empty())
+    exam.check("handover", [&] { return checks::handover(snapshot, hand_over); });
   if (loaded) exam.check("config", [&] { return checks::config(snapshot, survey); });
   exam.check("prometheus", [&] { return checks::prometheus(snapshot); });
   if (probe) exam.check("probe", [&] { return checks::probe(snapshot, *probe); });

@@ -18,9 +18,10 @@ struct Finding {
 };
 
 // Checks each link in turn, and goes on past a broken one wherever it can. `probe` also starts a
-// pod on the node that it names, or if it is empty on each GPU node.
-std::vector<Finding> examine(const InspectOptions& options,
-                             const std::optional<std::string>& probe);
+// pod on the node that it names, or if it is empty on each GPU node. `hand_over` names a node that
+// is to change hands, if any.
+std::vector<Finding> examine(const InspectOptions& options, const std::optional<std::string>& probe,
+                             const std::string& hand_over);
 
 void draw_findings(const std::vector<Finding>& findings, Screen& screen);
 // As JSON.

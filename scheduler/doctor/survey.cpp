@@ -85,7 +85,7 @@ Survey survey_nodes(Snapshot& snapshot) {
     if (!slots || slots->value == 0) survey.without_slots.push_back(spec.name);
     for (const GpuSpec& gpu : spec.gpus) {
       if (!gpu.device.healthy)
-        survey.unhealthy.push_back(fmt::format("{} GPU {}", spec.name, gpu.device.index));
+        survey.unhealthy.push_back(fmt::format("{} GPU {}", spec.name, gpu.number()));
     }
   });
   check_names(*config, snapshot.cluster.engine()->ledger(), survey);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/overloaded.hpp"
+#include "scheduler/actions/adopt.hpp"
 #include "scheduler/actions/allocate.hpp"
 #include "scheduler/actions/bind.hpp"
 #include "scheduler/actions/call.hpp"
@@ -92,6 +93,7 @@ Effects Engine::tick(Time now) {
       launch(cycle, *gang);
       tend_gang(cycle, *gang);
     }
+    adopt(cycle);
     evacuate(cycle);
     review(cycle);
     // One at first, so that they come in order, and more while those asked don't take the room.
@@ -166,6 +168,11 @@ bool Engine::still_needs(const effect::Preempt& preemption) const {
          std::ranges::all_of(preemption.reservations, [&](const auto& each) {
            return state_.phase(each.first.uid) == Phase::kNominated;
          });
+}
+
+Shortage Engine::shortage(std::string_view usual_resource, Time now) {
+  Cycle cycle = begin(now);
+  return find_shortage(cycle, usual_resource);
 }
 
 void Engine::allocate_only(Time now) {

@@ -7,6 +7,7 @@
 
 #include "scheduler/actions/filter.hpp"
 #include "scheduler/actions/proposals.hpp"
+#include "scheduler/actions/shortage.hpp"
 #include "scheduler/engine/events.hpp"
 #include "scheduler/engine/inquiry.hpp"
 
@@ -47,6 +48,8 @@ class Engine {
 
   // Whether its pods still wait for that room.
   bool still_needs(const effect::Preempt& preemption) const;
+
+  Shortage shortage(std::string_view usual_resource, Time now);
 
   // For a copy of the cluster that is only looked at: hands out the free room, and evicts nobody.
   void allocate_only(Time now);

@@ -52,7 +52,7 @@ struct ClaimChanged {
   bool operator==(const ClaimChanged&) const = default;
 };
 
-// What a ResourceQuota, as "NAMESPACE/NAME", leaves for our pods; nothing if it limits no GPUs.
+// What a ResourceQuota, as "NAMESPACE/NAME", allows; nothing if it limits no GPUs.
 struct QuotaChanged {
   std::string key;
   std::optional<std::int64_t> share;

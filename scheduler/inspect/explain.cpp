@@ -17,7 +17,8 @@ std::optional<AdmissionSettings> admission_of(const Snapshot& snapshot) {
   if (snapshot.chart_hidden) {  // its defaults
     return AdmissionSettings{
         .tolerations = {{"nvidia.com/gpu", {}, "NoSchedule"}, {"amd.com/gpu", {}, "NoSchedule"}},
-        .slot = false};
+        .slot = false,
+        .dialects = {std::string(kVendorDialect)}};
   }
   if (!chart || chart->flags("--admission-listen").empty()) return std::nullopt;
   AdmissionSettings settings{.scheduler_name = snapshot.scheduler_name(),
@@ -56,7 +57,10 @@ void note_the_rest(const Snapshot& snapshot, JsonView object, const Pod& pod, bo
   const JsonView spec = object["spec"];
   const std::string ours = snapshot.scheduler_name();
   const bool elsewhere = spec["schedulerName"].text() != ours;
-  if (elsewhere && pod.request.wants_gpus()) {
+  if (elsewhere && pod.request.in_vendor_form()) {
+    notes.push_back(fmt::format("the scheduler {} places it, and takes no notice of GPU shares",
+                                spec["schedulerName"].text()));
+  } else if (elsewhere && pod.request.wants_gpus()) {
     result.remedies.insert(result.remedies.begin(),
                            fmt::format("it names the scheduler {}, which gives it no GPU; set "
                                        "schedulerName: {}, or install the webhook",

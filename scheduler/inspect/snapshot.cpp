@@ -5,6 +5,7 @@
 #include "base/file.hpp"
 #include "scheduler/kubernetes/claim_reader.hpp"
 #include "scheduler/kubernetes/dialects/groups.hpp"
+#include "scheduler/kubernetes/placeholder_pod.hpp"
 #include "scheduler/kubernetes/pod_reader.hpp"
 #include "scheduler/kubernetes/quota_reader.hpp"
 #include "scheduler/kubernetes/slice_reader.hpp"
@@ -92,10 +93,10 @@ void Snapshot::read_pods() {
   remote.list(PodSync::kPath, "&fieldSelector=" + http::encode(PodSync::kSelector),
               [&](JsonView pod) {
                 if (!node_of(pod).empty() || is_finished(pod)) return sync.changed(pod);
-                if (pod["metadata"]["deletionTimestamp"]) return;
+                if (pod["metadata"]["deletionTimestamp"] || is_placeholder(pod)) return;
                 Unplaced each = read_unplaced(pod);
-                if (each.pod.request.wants_gpus() || !each.pod.problem.empty() ||
-                    each.scheduler == scheduler_name())
+                if ((each.pod.request.wants_gpus() && !each.pod.request.in_vendor_form()) ||
+                    !each.pod.problem.empty() || each.scheduler == scheduler_name())
                   unplaced.push_back(std::move(each));
               });
 }

@@ -58,6 +58,30 @@ std::string plugin_offering(std::string_view resource) {
   return resource.empty() ? "" : fmt::format("the device plugin for {}", resource);
 }
 
+// An agent that has gone leaves its annotation, and the vendor's plugin may have come back.
+std::vector<std::string> our_offers(JsonView node, std::vector<std::string> listed) {
+  if (listed.empty()) return listed;
+  const Resources there = read_resources(node["status"]["allocatable"]);
+  if (there.amount(keys::kSlot) == 0)
+    std::erase_if(listed, [&](const std::string& name) { return there.amount(name) > 0; });
+  return listed;
+}
+
+std::string owner_of(JsonView node, const NodeNotes& notes) {
+  // While a plugin restarts, kubelet shows its GPUs in the capacity alone. Our agent offers none
+  // before it has waited for that.
+  bool has_instances = false;
+  for (const char* list : {"allocatable", "capacity"}) {
+    const GpuResources offered = gpu_resources(node["status"][list], notes.offers);
+    if (offered.unplaced())
+      return plugin_offering(offered.other.empty() ? offered.vendor : offered.other);
+    has_instances = has_instances || !offered.mig.empty();
+    if (!notes.offers.empty()) break;
+  }
+  // A plugin that offers only MIG instances has left the other GPUs to us.
+  return has_instances || notes.rival.empty() ? "" : "the GPU plugin of " + notes.rival;
+}
+
 class NodeReader {
  public:
   NodeReader(JsonView node, const Config& config)
@@ -65,6 +89,7 @@ class NodeReader {
         labels_(node["metadata"]["labels"]),
         annotations_(node["metadata"]["annotations"]),
         config_(config),
+        notes_(node_notes(node)),
         spec_{.name = node["metadata"]["name"].string()},
         cells_(config.cells.gpus_of(spec_.name)) {}
 
@@ -76,6 +101,8 @@ class NodeReader {
       spec_.taints.push_back(
           {taint["key"].string(), taint["value"].string(), taint["effect"].string()});
     read_cells();
+    spec_.offers = notes_.offers;
+    spec_.unbooked = notes_.unbooked;
     spec_.managed = is_ours();
     if (spec_.cordoned) spec_.driver_upgrade = upgrade_in(labels_);
     if (!spec_.managed) return {std::move(spec_), std::move(problems_)};
@@ -114,19 +141,20 @@ class NodeReader {
 
   bool is_ours() {
     const bool claimed = !cells_.empty() || lower(labels_[keys::kSharedLabel].text()) == "true";
-    const GpuResources offered = gpu_resources(node_["status"]["allocatable"]);
+    const GpuResources offered = gpu_resources(node_["status"]["allocatable"], spec_.offers);
     if (claimed && !offered.vendor.empty()) {
       warn(NodeFault::kContested, "the vendor's device plugin also offers its GPUs",
            "turn that plugin off on this node");
     }
-    spec_.owner = claimed ? plugin_offering(offered.other) : other_owner(node_);
+    spec_.owner = claimed ? plugin_offering(offered.other) : owner_of(node_, notes_);
     return spec_.owner.empty() && (claimed || annotations_[keys::kGpus]);
   }
 
   std::vector<GpuDevice> devices() {
     spec_.mig_unknown = !annotations_[keys::kGpus] && labels_show_mig(labels_);
     auto gpus = reported_gpus(node_);
-    const std::string_view instances = gpu_resources(node_["status"]["allocatable"]).mig;
+    const std::string_view instances =
+        gpu_resources(node_["status"]["allocatable"], spec_.offers).mig;
     if (spec_.mig_unknown || (!instances.empty() && std::ranges::none_of(gpus, &GpuDevice::mig))) {
       spec_.mig_unknown = true;
       reject("it has MIG instances, and nothing says which GPUs are whole; run the agent there");
@@ -167,8 +195,50 @@ class NodeReader {
         continue;
       }
       const int priority = config_.priority_of(device.model);
-      spec_.gpus.push_back({std::move(device), std::move(cell_id), priority});
+      add({std::move(device), std::move(cell_id), priority});
     }
+    if (spec_.gpus.size() <= kMostGpusPerNode) return;
+    spec_.gpus.clear();
+    reject("it has more than {} GPUs and MIG instances", kMostGpusPerNode);
+  }
+
+  // A card that is split stands in the books as its instances, if they are ours.
+  void add(GpuSpec card) {
+    const GpuDevice& whole = card.device;
+    const std::size_t before = spec_.gpus.size();
+    const int count =
+        whole.mig && has_own_instances() ? static_cast<int>(whole.mig_instances.size()) : 0;
+    for (int number = 0; number < count; ++number) {
+      const MigInstance& instance = whole.mig_instances[number];
+      if (instance.profile.empty()) continue;
+      GpuDevice device = whole.part(instance);
+      if (is_excluded(device)) {
+        spec_.excluded.push_back(std::move(device));
+        continue;
+      }
+      const auto part = std::clamp<std::int64_t>(
+          instance.memory_bytes * kWholeGpu / std::max<std::int64_t>(1, whole.memory_bytes), 1,
+          kWholeGpu);
+      const std::string resource = mig_resource(
+          instance.profile,
+          offers_instances_as_gpus([this](std::string_view key) { return labels_[key].text(); }));
+      spec_.gpus.push_back({std::move(device), card.cell_id, card.model_priority,
+                            spec_.is_offering(resource) ? resource : "", number,
+                            static_cast<int>(part)});
+    }
+    if (spec_.gpus.size() > before) return;
+    for (const std::string_view name : {kNvidiaGpu, kAmdGpu}) {
+      if (!whole.mig && spec_.is_offering(name)) card.resource = name;
+    }
+    spec_.gpus.push_back(std::move(card));
+  }
+
+  bool has_own_instances() const {
+    const auto has_others = [&](const char* list) {
+      return gpu_resources(node_["status"][list], spec_.offers).any();
+    };
+    return notes_.rival.empty() && !has_others("allocatable") &&
+           !(spec_.offers.empty() && has_others("capacity"));
   }
 
   // Labels have dashes where a model's name has spaces.
@@ -213,12 +283,19 @@ class NodeReader {
       for (const auto& grouping : by_cells.groupings()) spec_.links.add_grouping(grouping);
     }
     if (std::ranges::min(numa_nodes) >= 0) spec_.links.add_grouping(std::move(numa_nodes));
+    // An instance has no link to any other device.
+    for (int a = 0; a < spec_.links.size(); ++a) {
+      for (int b = 0; b < a; ++b) {
+        if (std::max(spec_.gpus[a].instance, spec_.gpus[b].instance) >= 0) spec_.links.set(a, b, 0);
+      }
+    }
   }
 
   JsonView node_;
   JsonView labels_;
   JsonView annotations_;
   const Config& config_;
+  NodeNotes notes_;
   NodeSpec spec_;
   std::map<NodeFault, Problem> problems_;
   std::span<const int> cells_;
@@ -238,23 +315,15 @@ std::vector<GpuDevice> reported_gpus(JsonView node) {
 
 NodeNotes node_notes(JsonView node) try {
   const JsonView inventory = node["metadata"]["annotations"][keys::kGpus];
-  return inventory ? read_node_notes(inventory.text()) : NodeNotes{};
+  NodeNotes notes = inventory ? read_node_notes(inventory.text()) : NodeNotes{};
+  notes.offers = our_offers(node, std::move(notes.offers));
+  return notes;
 } catch (const InputError&) {  // reading its GPUs says what is wrong
   return {};
 }
 
 std::string other_owner(JsonView node) {
-  // While a plugin restarts, kubelet shows its GPUs in the capacity alone.
-  bool has_instances = false;
-  for (const char* list : {"allocatable", "capacity"}) {
-    const GpuResources offered = gpu_resources(node["status"][list]);
-    if (offered.unplaced())
-      return plugin_offering(offered.other.empty() ? offered.vendor : offered.other);
-    has_instances = has_instances || !offered.mig.empty();
-  }
-  // A plugin that offers only MIG instances has left the other GPUs to us.
-  const std::string rival = has_instances ? "" : node_notes(node).rival;
-  return rival.empty() ? "" : "the GPU plugin of " + rival;
+  return owner_of(node, node_notes(node));
 }
 
 NodeReading examine_node(JsonView node, const Config& config) {

@@ -27,7 +27,13 @@ Request read_gpu_request(JsonView pod, PodKeys keys) {
     containers.push_back({each["name"].text(), each["restartPolicy"].text() != "Always"});
   for (const JsonView each : pod["spec"]["containers"].items())
     containers.push_back({each["name"].text()});
-  Request request = sharedgpu::read_request(keys, pod["metadata"]["namespace"].text(), containers);
+  Resources host = pod_resources(pod["spec"]);
+  // Beside another system's resource, the vendor's may be that system's too.
+  const bool is_others = has_vendor_resource(host) && !pod_gpu_resources(pod).other.empty();
+  Request request =
+      sharedgpu::read_request(keys, pod["metadata"]["namespace"].text(), containers,
+                              is_others ? std::vector<Demand>{} : vendor_demands(host));
+  request.host = std::move(host);
   request.as_resources = !from_resources.empty();
   return request;
 }
@@ -140,10 +146,9 @@ Pod read_pod(JsonView pod) {
   try {
     sharedgpu::reject_unknown_keys(keys);
     Request request = read_gpu_request(pod, keys);
-    request.host = pod_resources(pod["spec"]);
     const GpuResources foreign = pod_gpu_resources(pod);
     request.vendor_gpus = foreign.unplaced();
-    if (foreign.any() && request.wants_gpus()) {
+    if (foreign.any() && request.wants_gpus() && !request.in_vendor_form()) {
       reject("the pod has both {} and another plugin's GPU resource; remove {}", keys::kRequest,
              std::max({foreign.vendor, foreign.mig, foreign.other}));
     }
@@ -189,9 +194,10 @@ BoundPod read_bound_pod(JsonView pod) {
     bound.problem = error.what();
   }
   Booking& booking = bound.event.booking;
-  booking = {.vendor_gpus = pod_gpu_resources(pod).unplaced(),
+  const GpuResources foreign = pod_gpu_resources(pod);
+  booking = {.vendor_gpus = foreign.unplaced(),
              .unreadable = !bound.problem.empty(),
-             .ours = !group_state.empty() || !allocation.gpus.empty(),
+             .ours = !group_state.empty() || (!allocation.gpus.empty() && !foreign.any()),
              .gang_starting = group_state == "starting",
              .preempted = disruption["reason"].text() == "PreemptionByScheduler" &&
                           disruption["status"].text() == "True",

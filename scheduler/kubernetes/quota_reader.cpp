@@ -14,9 +14,7 @@ event::QuotaChanged read_resource_quota(JsonView quota) {
   if (!hard || !spec["scopes"].items().empty() ||
       !spec["scopeSelector"]["matchExpressions"].items().empty())
     return read;
-  // Kubernetes counts the pods that ask for that resource, and we count the rest.
-  const auto used = parse_quantity(quota["status"]["used"][kGpus].text(), kWholeGpu);
-  read.share = std::max<std::int64_t>(0, hard->value - used.value_or(Quantity{}).value);
+  read.share = hard->value;
   return read;
 }
 

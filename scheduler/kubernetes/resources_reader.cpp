@@ -4,7 +4,6 @@
 
 #include "annotations/keys.hpp"
 #include "base/quantity.hpp"
-#include "base/text.hpp"
 
 namespace cellshare {
 namespace {
@@ -23,35 +22,6 @@ Resources sum(Resources a, const Resources& b) {
   return a;
 }
 
-// As in gpu-mem, gpu.hami, vgpu-number, gpumem or vcuda-core, but not a network card that is named
-// for the GPU beside it.
-bool names_gpus(std::string_view name) {
-  const auto words = tokens(name, "-._");
-  const auto has = [&](std::initializer_list<std::string_view> stems) {
-    return std::ranges::any_of(words, [&](std::string_view word) {
-      return std::ranges::any_of(stems, [&](auto stem) { return word.starts_with(stem); });
-    });
-  };
-  return has({"gpu", "vgpu", "qgpu", "sharedgpu", "vcuda"}) &&
-         !has({"rdma", "sriov", "nic", "net", "roce", "ib", "gpudirect", "licen"});
-}
-
-void add_gpu_resources(JsonView list, GpuResources& found) {
-  for (const auto& [name, quantity] : list.members()) {
-    const auto slash = name.find('/');
-    if (slash == name.npos || name.starts_with("sharedgpu/") || amount(quantity, 1) == 0) continue;
-    // AMD's partitions have names such as cpx_nps4.
-    if (name == "nvidia.com/gpu" || name == "nvidia.com/gpu.shared" || name == "amd.com/gpu" ||
-        (name.starts_with("amd.com/") && name.find("x_nps") != name.npos)) {
-      found.vendor = name;
-    } else if (name.starts_with("nvidia.com/mig-")) {
-      found.mig = name;
-    } else if (names_gpus(name.substr(slash + 1))) {
-      found.other = name;
-    }
-  }
-}
-
 }  // namespace
 
 Resources read_resources(JsonView list) {
@@ -62,12 +32,6 @@ Resources read_resources(JsonView list) {
     if (const auto each = amount(quantity, name == "cpu" ? 1000 : 1); each > 0) read[name] = each;
   }
   return read;
-}
-
-GpuResources gpu_resources(JsonView list) {
-  GpuResources found;
-  add_gpu_resources(list, found);
-  return found;
 }
 
 Resources pod_resources(JsonView spec) {
@@ -96,8 +60,7 @@ std::vector<JsonView> all_containers(JsonView pod) {
 
 GpuResources pod_gpu_resources(JsonView pod) {
   GpuResources found;
-  for (const JsonView container : all_containers(pod))
-    add_gpu_resources(container["resources"]["limits"], found);
+  for (const JsonView container : all_containers(pod)) found.add(container["resources"]["limits"]);
   return found;
 }
 

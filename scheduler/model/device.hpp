@@ -47,7 +47,7 @@ struct Room {
   bool operator==(const Room&) const = default;
 };
 
-// A GPU as placement sees it.
+// A GPU or a MIG instance, as placement sees it.
 struct Device {
   std::int64_t memory_bytes = 0;   // 0 if unknown
   std::int64_t foreign_bytes = 0;  // in use, and booked by nobody
@@ -60,6 +60,8 @@ struct Device {
   int load = 0;               // measured use, plus the pods that are too new to show in it
   int free_links = 0;         // what taking it severs: its links to other wholly free GPUs
   int free_direct_links = 0;  // the NVLink and xGMI part of that
+  int part = kWholeGpu;       // of its card
+  bool instance = false;
   bool healthy = false;
   bool choosy = false;     // a pod on it limits who shares with it
   bool exclusive = false;  // to pods with one value of sharedgpu/exclusion

@@ -15,7 +15,14 @@ struct GpuSpec {
   GpuDevice device;
   std::string cell_id;
   int model_priority = 0;
+  std::string resource;  // the vendor's, if our agent advertises it as that
+  int instance = -1;     // its number on the card, if it is a MIG instance
+  int part = kWholeGpu;  // of the card
 
+  // "2", or "2.1" for an instance.
+  std::string number() const {
+    return std::to_string(device.index) + (instance < 0 ? "" : '.' + std::to_string(instance));
+  }
   bool operator==(const GpuSpec&) const = default;
 };
 
@@ -48,7 +55,12 @@ struct NodeSpec {
   std::vector<std::string> warnings;
   std::string owner;                // who else can hand out its GPUs, if it is not managed for that
   std::vector<GpuDevice> excluded;  // by the settings, and not among `gpus`
+  std::vector<std::string> offers;  // the vendor's resources that our agent advertises
+  std::vector<UnbookedPod> unbooked;
 
+  bool is_offering(std::string_view resource) const {
+    return std::ranges::count(offers, resource) > 0;
+  }
   bool needs_gpus_free() const { return driver_upgrade == DriverUpgrade::kNeedsGpus; }
   // Whether a position means the same GPU in both.
   bool same_gpus(const NodeSpec& other) const {

@@ -31,7 +31,7 @@ class Hash {
   }
   void add(const std::pair<std::string, std::int64_t>& each) { (*this)(each.first, each.second); }
   void add(const Demand& each) {
-    (*this)(each.count, each.share, each.memory_bytes, each.memory_part, each.init);
+    (*this)(each.count, each.share, each.memory_bytes, each.memory_part, each.init, each.resource);
   }
   void add(const Requirement& each) { (*this)(each.key, each.test, each.values); }
   void add(const NodeTerm& each) { (*this)(each.labels, each.name); }

@@ -13,6 +13,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, kCauses> kWo
     {"other_owner", "node(s) had GPUs that another device plugin or a DRA driver hands out"},
     {"mig_unknown", "node(s) had GPUs split by MIG, and no agent to say which"},
     {"no_such_model", "node(s) had no GPU of the model in sharedgpu/gpu_model"},
+    {"only_instances", "node(s) had only MIG instances, which give no share of a GPU's time"},
     {"too_few_gpus", "node(s) had fewer suitable GPUs than sharedgpu/gpu_request or gpu_count"},
     {"memory_unknown", "node(s) had GPUs of unknown memory size, so cannot book sharedgpu/gpu_mem"},
     {"gpu_too_small", "node(s) had GPUs with less memory than sharedgpu/gpu_mem"},

@@ -16,6 +16,7 @@ enum class Cause : std::uint8_t {
   kOtherOwner,
   kMigUnknown,
   kNoSuchModel,
+  kOnlyInstances,
   kTooFewGpus,
   // From here to kReserved, in the order that a GPU is tested for them.
   kMemoryUnknown,

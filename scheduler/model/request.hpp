@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "annotations/gpu_resources.hpp"
 #include "config/settings.hpp"
 #include "scheduler/model/device.hpp"
 #include "scheduler/model/resources.hpp"
@@ -23,8 +24,11 @@ struct Demand {
   bool init = false;              // it ends before the next container starts
   bool counted = false;           // by gpu_count
   int memory_part = 0;            // in place of memory_bytes: thousandths of the GPU's
+  std::string resource;           // the vendor's, if the pod asks by that
 
   bool states_memory() const { return memory_bytes > 0 || memory_part > 0; }
+  // A share is of a whole GPU's time, which means nothing on a MIG instance.
+  bool suits_instance() const { return share == 0 && memory_bytes > 0 && count == 1; }
   Booked on(std::int64_t gpu_bytes) const {
     if (memory_bytes > 0) return {share, memory_bytes};
     // At least a byte, so that it cannot go to a GPU of unknown size.
@@ -34,6 +38,10 @@ struct Demand {
   }
   bool operator==(const Demand&) const = default;
 };
+
+// One for each of the vendor's resources. It is for the whole pod, and kubelet divides it.
+std::vector<Demand> vendor_demands(const Resources& asked);
+bool has_vendor_resource(const Resources& asked);
 
 // Who may share a pod's GPUs. Each value begins with the namespace and a slash.
 struct Sharing {
@@ -56,10 +64,12 @@ struct Request {
   int priority = 0;                 // sharedgpu/priority
   std::optional<Policy> policy;     // in place of the cluster's
   Sharing sharing;
-  bool vendor_gpus = false;   // asks for whole GPUs from the vendor's device plugin
+  bool vendor_gpus = false;   // asks for a resource by which a plugin could give it any GPU
   bool as_resources = false;  // its demands are written as container resources, not as keys
 
   bool wants_gpus() const { return !demands.empty(); }
+  // Then a node of the vendor's own plugin will do too, where nothing is booked.
+  bool in_vendor_form() const { return wants_gpus() && !demands.front().resource.empty(); }
   bool guaranteed() const { return priority > 0; }
 
   // The most that the containers need at once, where `amount` gives each one's need by its number.

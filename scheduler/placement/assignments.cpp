@@ -33,7 +33,8 @@ class AssignmentSearch {
     std::vector<int> positions;
     for (int position = 0; position < std::ssize(node_.gpus()); ++position) {
       gpus_[number].set(position);
-      if (holds(position)) positions.push_back(position);
+      if (Fit::serves(node_, position, request_.demands[number]) && holds(position))
+        positions.push_back(position);
       gpus_[number].reset(position);
     }
     const int count = request_.demands[number].count;

@@ -14,6 +14,7 @@ Fit::Fit(const Ledger& ledger, const Pod& pod)
       request_(pod.request),
       allowance_(ledger.quotas().find(pod.ref.ns)),
       any_model_(request_.models.empty()),
+      may_leave_to_plugin_(any_model_ && request_.in_vendor_form()),
       choosy_(request_.sharing.limited()) {
   for (const Demand& demand : request_.demands) {
     largest_share_ = std::max(largest_share_, demand.share);
@@ -23,6 +24,12 @@ Fit::Fit(const Ledger& ledger, const Pod& pod)
   for (const std::string& model : ledger.models()) {
     allowed_models_.push_back(static_cast<char>(allows_model(request_.models, model)));
   }
+}
+
+bool Fit::is_left_to_plugin(const Node& node) const {
+  return !node.spec() || std::ranges::none_of(request_.demands, [&](const Demand& each) {
+    return node.spec()->is_offering(each.resource);
+  });
 }
 
 bool Fit::keeps_affinity(const Node& node, int position) const {
@@ -43,16 +50,17 @@ bool Fit::may_share(const Node& node, int position) const {
 // Nothing on a GPU that the namespace has closed to others, which it has been charged whole.
 Charge Fit::charge_on(const Node& node, int position, Booked load) const {
   const Device& gpu = node.gpus()[position];
-  if (request_.sharing.exclusion.empty()) return Charge::of(load, gpu.memory_bytes);
+  if (request_.sharing.exclusion.empty()) return Charge::of(load, gpu.memory_bytes, gpu.part);
   if (gpu.exclusive && may_share(node, position)) return {};
-  return Charge::of({kWholeGpu, gpu.memory_bytes}, gpu.memory_bytes);
+  return Charge::of({kWholeGpu, gpu.memory_bytes}, gpu.memory_bytes, gpu.part);
 }
 
 std::optional<Reason> Fit::quota_obstacle(const Node& node, int position, Booked load,
                                           int count) const {
   Charge all;
   all.add(charge_on(node, position, load), count);
-  return allowance_->obstacle(std::array{std::pair(node.gpus()[position].model, all)});
+  return allowance_->obstacle(std::array{std::pair(node.gpus()[position].model, all)},
+                              request_.host);
 }
 
 std::optional<Reason> Fit::quota_obstacle(const Node& node, std::span<const GpuMask> gpus) const {
@@ -64,7 +72,7 @@ std::optional<Reason> Fit::quota_obstacle(const Node& node, std::span<const GpuM
     charges.emplace_back(gpu.model,
                          charge_on(node, position, request_.on(gpus, position, gpu.memory_bytes)));
   }
-  return allowance_->obstacle(charges);
+  return allowance_->obstacle(charges, request_.host);
 }
 
 std::optional<Cause> Fit::obstacle_on(const Node& node, int position, Booked load,
@@ -86,18 +94,23 @@ std::optional<Cause> Fit::obstacle_on(const Node& node, int position, Booked loa
 bool Fit::could_take(const Node& node, int position, const Demand& demand) const {
   const auto cause =
       obstacle_on(node, position, demand.on(node.gpus()[position].memory_bytes), demand.count);
-  return (!cause || is_busy(*cause)) && keeps_affinity(node, position);
+  return serves(node, position, demand) && (!cause || is_busy(*cause)) &&
+         keeps_affinity(node, position);
 }
 
-// kube-scheduler may hear before we do that a member has gone, whose place is then to be kept.
+// kube-scheduler may hear before we do that a member has gone, whose place is then to be kept. Or
+// that the vendor's resource has appeared, which may be our own agent's.
 bool Fit::spares_kept_host(const Node& node) const {
-  return !(node.summary().kept || node.summary().members) || has_host_room(pod_, node);
+  const bool unsure = may_leave_to_plugin_ && !books_on(node);
+  return !(node.summary().kept || node.summary().members || unsure) || has_host_room(pod_, node);
 }
 
 bool Fit::fits(const Node& node) const {
   // The vendor's plugin may pick any GPU, so such a pod stays off nodes where we share one.
-  if (!request_.wants_gpus())
-    return (!request_.vendor_gpus || !node.shares_gpus()) && spares_kept_host(node);
+  if (!books_on(node)) {
+    return (!request_.vendor_gpus || (!node.shares_gpus() && !quota_obstacle(node, {}))) &&
+           spares_kept_host(node);
+  }
   if (!may_fit(node.summary()) || !spares_kept_host(node)) return false;
   if (request_.demands.size() > 1) return first_assignment(*this, node).has_value();
   const Demand& demand = request_.demands.front();
@@ -109,8 +122,10 @@ bool Fit::fits(const Node& node) const {
 }
 
 bool Fit::fits(const Node& node, std::span<const GpuMask> gpus) const {
-  if (!request_.wants_gpus()) return fits(node);
-  if (node.closed() || !spares_kept_host(node)) return false;
+  // Who serves the node may have changed since they were chosen.
+  const bool has_none = std::ranges::all_of(gpus, [](const GpuMask& each) { return each.none(); });
+  if (!books_on(node)) return has_none && fits(node);
+  if (has_none || node.closed() || !spares_kept_host(node)) return false;
   for (int position = 0; position < std::ssize(node.gpus()); ++position) {
     if (std::ranges::none_of(gpus, [&](const GpuMask& each) { return each[position]; })) continue;
     const Booked load = request_.on(gpus, position, node.gpus()[position].memory_bytes);

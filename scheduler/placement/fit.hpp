@@ -17,10 +17,21 @@ class Fit {
   const Request& request() const { return request_; }
   bool right_model(ModelId model) const { return any_model_ || allowed_models_[model] != 0; }
 
+  // False if the pod asks for no GPU, or would get them from the vendor's own plugin there.
+  bool books_on(const Node& node) const {
+    return request_.wants_gpus() && !(may_leave_to_plugin_ && is_left_to_plugin(node));
+  }
+  // Whether the device is of the kind that the demand is for.
+  static bool serves(const Node& node, int position, const Demand& demand) {
+    if (!demand.resource.empty()) return node.spec()->gpus[position].resource == demand.resource;
+    return !node.gpus()[position].instance || demand.suits_instance();
+  }
+
   // What stands against booking this much of one GPU, and as much of `count` - 1 others.
   std::optional<Cause> obstacle_on(const Node& node, int position, Booked load, int count) const;
   bool takes(const Node& node, int position, const Demand& demand) const {
-    return !obstacle_on(node, position, demand.on(node.gpus()[position].memory_bytes),
+    return serves(node, position, demand) &&
+           !obstacle_on(node, position, demand.on(node.gpus()[position].memory_bytes),
                         demand.count);
   }
   // If every pod on it were gone, and whatever the quota.
@@ -43,6 +54,7 @@ class Fit {
   bool enough_share(const NodeSummary& node) const {
     return node.free_gpus >= whole_gpus_ && node.largest_share >= largest_share_;
   }
+  bool is_left_to_plugin(const Node& node) const;
   bool spares_kept_host(const Node& node) const;
   bool keeps_affinity(const Node& node, int position) const;
   bool may_share(const Node& node, int position) const;
@@ -62,6 +74,7 @@ class Fit {
   const Request& request_;
   const Allowance* allowance_;
   bool any_model_;
+  bool may_leave_to_plugin_;
   bool choosy_;
   int whole_gpus_ = 0;  // these two are the most of any demand
   int largest_share_ = 0;

@@ -13,7 +13,7 @@ Reason Fit::blame(const Node& node, Cause cause) const {
     switch (cause) {
       case Cause::kVendorPod:
       case Cause::kUnresolvedPod:
-        return other.vendor_gpus || node.is_unresolved(other);
+        return node.is_unbooked(other) || node.is_unresolved(other);
       case Cause::kReserved:
         return is_kept(other.phase);
       case Cause::kSharingRule:
@@ -53,7 +53,10 @@ std::optional<Reason> Fit::reason_for(const Node& node, int number) const {
   const Demand& demand = request_.demands[number];
   std::vector<std::pair<Cause, int>> stopped;
   int passed = 0;
+  bool any_serves = false;
   for (int position = 0; position < std::ssize(node.gpus()); ++position) {
+    if (!serves(node, position, demand)) continue;
+    any_serves = true;
     const Booked load = demand.on(node.gpus()[position].memory_bytes);
     const auto cause = obstacle_on(node, position, load, demand.count);
     if (!cause) ++passed;
@@ -61,7 +64,8 @@ std::optional<Reason> Fit::reason_for(const Node& node, int number) const {
   }
   if (passed >= demand.count) return std::nullopt;
   const int of_model = passed + static_cast<int>(stopped.size());
-  if (of_model == 0) {
+  if (!any_serves && demand.resource.empty()) return Reason{Cause::kOnlyInstances};
+  if (any_serves && of_model == 0) {
     std::set<std::string> models;
     for (const GpuSpec& gpu : node.spec()->gpus) models.insert(gpu.device.model);
     return Reason{.cause = Cause::kNoSuchModel, .names = {models.begin(), models.end()}};
@@ -115,8 +119,10 @@ Reason Fit::shortfall(const Node& node) const {
 
 std::optional<Reason> Fit::reason(const Node& node) const {
   if (fits(node)) return std::nullopt;
-  if (!request_.wants_gpus())
+  if (!books_on(node)) {
+    if (auto reason = quota_obstacle(node, {})) return reason;
     return blame(node, spares_kept_host(node) ? Cause::kSharedNode : Cause::kReserved);
+  }
   const auto closed = node.closed();
   if (closed && !is_busy(*closed)) return Reason{*closed};
   Reason found = shortfall(node);
@@ -127,7 +133,7 @@ std::optional<Cause> Fit::cause(const Node& node) const {
   // The usual cases, without reading the GPUs.
   if (const NodeSummary& all = node.summary();
       all.open && all.complete && all.healthy_gpus == all.gpus && !all.kept &&
-      allowance_ == nullptr && request_.demands.size() == 1) {
+      allowance_ == nullptr && request_.demands.size() == 1 && !request_.in_vendor_form()) {
     const Demand& demand = request_.demands.front();
     if (!right_model(all.model)) return Cause::kNoSuchModel;
     if (all.gpus < demand.count) return Cause::kTooFewGpus;

@@ -35,7 +35,10 @@ class Planner {
         seating_(statement, unit, search),
         start_(seating_.mark()),
         everywhere_(search.nodes.value_or(ledger_.all_nodes())),
-        order_(unit.members.size()) {
+        order_(unit.members.size()),
+        vendor_form_(std::ranges::any_of(unit.members, [](const PendingPod* each) {
+          return each->pod.request.in_vendor_form();
+        })) {
     std::iota(order_.begin(), order_.end(), 0);
     // Large pods first, or small ones would scatter over the room that they need. A spread is
     // easiest to meet before the members that only count in it.
@@ -77,7 +80,9 @@ class Planner {
   NodeSet find_anchors() {
     Bookings placed = unit_.job->in(Phase::kOffered, Phase::kVictim);
     std::erase_if(placed, [](const Booking* each) { return each->aside; });
-    const auto has_gpus = [](const Booking* each) { return !each->gpus.empty(); };
+    const auto has_gpus = [](const Booking* each) {
+      return !each->gpus.empty() || has_vendor_resource(each->host);
+    };
     const auto wants_gpus = [](const auto& each) { return each.second->pod.request.wants_gpus(); };
     gpus_lead_ = unit_.job->is_gang && (std::ranges::any_of(placed, has_gpus) ||
                                         std::ranges::any_of(unit_.job->waiting, wants_gpus));
@@ -95,6 +100,19 @@ class Planner {
     for (const NodeId id : domain) {
       const NodeSummary& node = ledger_.node(id).summary();
       sum += search_.displacement == nullptr ? node.free_share : node.healthy_gpus * kWholeGpu;
+      if (vendor_form_) sum += kWholeGpu * left_to_plugin(ledger_.node(id));
+    }
+    return sum;
+  }
+
+  // The devices that the vendor's own plugin has there.
+  std::int64_t left_to_plugin(const Node& node) const {
+    std::int64_t sum = 0;
+    for (const auto& [name, all] : node.spec()->allocatable.others) {
+      if (!is_vendor_resource(name) || node.spec()->is_offering(name)) continue;
+      sum += search_.displacement == nullptr
+                 ? std::max<std::int64_t>(0, node.free_host().amount(name))
+                 : all;
     }
     return sum;
   }
@@ -228,6 +246,7 @@ class Planner {
   const std::span<const NodeId> everywhere_;
   NodeSet sorted_nodes_;
   std::vector<std::size_t> order_;
+  const bool vendor_form_;
   bool gpus_lead_ = false;
   int steps_ = kTightFitSteps;
 };

@@ -2,8 +2,24 @@
 
 #include <algorithm>
 
+#include "base/quantity.hpp"
+
 namespace cellshare {
 namespace {
+
+// Places that few other pods can use go first: they come below any cost of packing.
+constexpr std::int64_t kSpecial = -(std::int64_t{1} << 56);
+
+// The smallest, and of those the fullest.
+std::int64_t instance_packing(const Device& instance) {
+  return kSpecial + (instance.memory_bytes / kMiB << 30) +
+         (std::int64_t{instance.room.memory} << 20);
+}
+
+// A node of the vendor's plugin takes no share. The fullest is best.
+Score plugin_score(const Node& node, const Request& request) {
+  return {.packing = kSpecial + node.free_host().amount(request.demands.front().resource)};
+}
 
 const Demand* bounded_demand(const Request& request) {
   if (request.demands.size() != 1) return nullptr;
@@ -44,7 +60,7 @@ Score Placer::score_one(const Node& node, int position, const Demand& demand) co
   return {.heat = gpu.heat,
           .model_priority = request_.guaranteed() ? gpu.model_priority : 0,
           .contention = seeks_quiet_ ? gpu.load : 0,
-          .packing = opening + packing_.on_gpu(gpu, demand),
+          .packing = gpu.instance ? instance_packing(gpu) : opening + packing_.on_gpu(gpu, demand),
           .severed_links = gpu.free_links,
           .load = gpu.load};
 }
@@ -132,6 +148,10 @@ Preference Placer::preference_on(const Node& node) const {
 Placement Placer::place(NodeId id) const {
   const Node& node = ledger_.node(id);
   Placement placement{.node = id, .gpus = Assignment(request_.demands.size())};
+  if (request_.wants_gpus() && !fit_.books_on(node)) {
+    placement.score = plugin_score(node, request_);
+    return placement;
+  }
   if (request_.demands.size() > 1) {
     // Each search is bounded, and only the plain one is sure to get as far as Fit did.
     auto gpus = first_assignment(fit_, node, preference_on(node));
@@ -148,7 +168,7 @@ Placement Placer::place(NodeId id) const {
       }
     }
     placement.gpus.front().set(best);
-    placement.score.packing += packing_.on_node(node.summary());
+    if (!node.gpus()[best].instance) placement.score.packing += packing_.on_node(node.summary());
     return placement;
   } else if (request_.wants_gpus()) {
     const Demand& demand = request_.demands.front();
@@ -171,6 +191,7 @@ std::vector<Placement> Placer::all_on(NodeId id) const {
   const Node& node = ledger_.node(id);
   std::vector<Placement> placements;
   if (!fit_.fits(node)) return placements;
+  if (!fit_.books_on(node)) return {place(id)};
   each_assignment(fit_, node, preference_on(node), [&](const Assignment& gpus) {
     placements.push_back({id, gpus, score_of(node, gpus)});
     return false;
@@ -185,6 +206,7 @@ inline bool Placer::may_reach(const Node& node, const Score& rival, bool wins_ti
   const int count = bounded_ == nullptr ? 0 : bounded_->count;
   Score bound;
   if (request_.wants_gpus()) {
+    if (!fit_.books_on(node)) return true;
     if (!fit_.may_fit(summary)) return false;
     if (!summary.complete || bounded_ == nullptr) return true;
     bound = {.heat = summary.heat * count,

@@ -44,7 +44,7 @@ class Guess {
       }
     }
     if (!pod_.request.host.lacking_in(node_.free_host())) return true;
-    const bool lacks_gpus = pod_.request.wants_gpus() && !fit_.may_fit(node_.summary());
+    const bool lacks_gpus = fit_.books_on(node_) && !fit_.may_fit(node_.summary());
     while (true) {
       Resources free = node_.free_host();
       for (const Tenant& each : tenants_) free.add(each.booking->host, each.gone ? 1 : 0);
@@ -66,9 +66,10 @@ class Guess {
   // Takes the least harmful GPU, as many times as the pod asks for one.
   bool clear_gpus() {
     const auto& demands = pod_.request.demands;
+    if (!fit_.books_on(node_)) return true;
     if (demands.size() != 1) {
       for (Tenant& each : tenants_) {
-        if (!demands.empty() && !each.booking->gpus.empty()) take(each);
+        if (!each.booking->gpus.empty()) take(each);
       }
       return true;
     }
@@ -193,7 +194,7 @@ Harm Displacement::harm(const Bookings& pods) const {
 std::optional<Clearing> guess_clearing(const Pod& pod, const Fit& fit, const Node& node,
                                        const Displacement& rule, const Bookings& must_go,
                                        bool on_host) {
-  if (pod.request.wants_gpus() && node.closed()) return std::nullopt;
+  if (fit.books_on(node) && node.closed()) return std::nullopt;
   Guess guess(pod, fit, node, rule);
   const auto take = [&](const Booking* each) { return guess.take(each); };
   if (guess.hopeless() || !std::ranges::all_of(must_go, take) || (on_host && !guess.clear_host()) ||

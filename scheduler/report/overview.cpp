@@ -79,7 +79,9 @@ NodeView view_node(const Node& node, const std::string& ns) {
       Tenant& tenant = view.gpus[grant.position].tenants.emplace_back(
           Tenant{pod->ns, pod->name, grant.booked(), state});
       for (const ContainerGrants& container : pod->traits().containers) {
-        const auto own = std::ranges::find(container.gpus, grant.index, &GpuGrant::index);
+        const auto own = std::ranges::find_if(container.gpus, [&](const GpuGrant& each) {
+          return node.position_of(each) == grant.position;
+        });
         if (own != container.gpus.end())
           tenant.containers.emplace_back(container.name, Booked{own->share, own->memory_bytes});
       }
@@ -94,8 +96,11 @@ NodeView view_node(const Node& node, const std::string& ns) {
 
 std::vector<WaitReason> reasons_by_node(const Inquiry& inquiry, const Pod& pod) {
   NodeSet nodes = inquiry.ledger().all_nodes();
-  if (pod.request.wants_gpus())
-    std::erase_if(nodes, [&](NodeId id) { return !inquiry.ledger().node(id).spec()->managed; });
+  std::erase_if(nodes, [&](NodeId id) {
+    const NodeSpec& node = *inquiry.ledger().node(id).spec();
+    return pod.request.wants_gpus() && !node.managed &&
+           !(pod.request.in_vendor_form() && has_vendor_resource(node.allocatable));
+  });
   const auto of_job = inquiry.job_obstacle();
   std::map<Cause, int> refused;
   int roomy = 0;

@@ -39,6 +39,7 @@ OrderedJson gpu_json(const GpuSpec& spec, const GpuView& gpu) {
                    {"usedBytes", used_bytes ? OrderedJson(*used_bytes) : nullptr},
                    {"hot", gpu.hot},
                    {"pods", OrderedJson::array()}};
+  if (spec.instance >= 0) json["instance"] = spec.instance;
   for (const Tenant& pod : gpu.tenants) json["pods"].push_back(tenant_json(pod));
   return json;
 }

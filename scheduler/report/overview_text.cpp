@@ -54,7 +54,7 @@ class StatusTree {
   StatusTree(const Overview& overview, Screen& screen) : feed_(overview.feed), screen_(screen) {
     for (const NodeView& node : overview.nodes) {
       for (const GpuSpec& gpu : node.spec->gpus)
-        label_end_ = std::max(label_end_, label_start(node) + label_of(gpu.device).size());
+        label_end_ = std::max(label_end_, label_start(node) + label_of(gpu).size());
     }
     draw_level(overview.nodes, 0, "");
   }
@@ -64,8 +64,8 @@ class StatusTree {
     return depth + 1 < node.spec->cells.size() ? &node.spec->cells[depth] : nullptr;
   }
 
-  static std::string label_of(const GpuDevice& gpu) {
-    return fmt::format("GPU {} {}", gpu.index, gpu.model);
+  static std::string label_of(const GpuSpec& gpu) {
+    return fmt::format("GPU {} {}", gpu.number(), gpu.device.model);
   }
   static std::size_t label_start(const NodeView& node) {
     return 4 * std::max<std::size_t>(node.spec->cells.size(), 1);
@@ -110,7 +110,8 @@ class StatusTree {
     for (std::size_t position = 0; position < node.gpus.size(); ++position) {
       const GpuDevice& device = node.spec->gpus[position].device;
       const std::string inner = branch(indent, position + 1 == node.gpus.size());
-      screen_.add(fmt::format("{:<{}}", label_of(device), label_end_ - label_start(node)));
+      screen_.add(fmt::format("{:<{}}", label_of(node.spec->gpus[position]),
+                              label_end_ - label_start(node)));
       draw_gpu(screen_, device, node.gpus[position], feed_);
       for (const Tenant& pod : node.gpus[position].tenants) {
         screen_.add(inner + "  ", Ink::kFaint);

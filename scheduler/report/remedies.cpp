@@ -61,6 +61,7 @@ class Suggestions {
   void try_less_of_one(std::size_t number) {
     number_ = number;
     const Demand& demand = pod_.request.demands[number];
+    if (!demand.resource.empty()) return try_fewer_of_vendors(demand);
     const std::size_t before = found.size();
     if (const auto share = most_share(demand))
       suggest(with_share(demand, share), "set " + set_share(share));
@@ -94,7 +95,7 @@ class Suggestions {
   void try_less_of_both(std::size_t number) {
     number_ = number;
     const Demand& demand = pod_.request.demands[number];
-    const auto share = most_share(with_memory(demand, 1));
+    const auto share = demand.resource.empty() ? most_share(with_memory(demand, 1)) : 0;
     if (share == 0) return;
     const auto mib = most_mib(with_share(demand, share));
     suggest(
@@ -105,6 +106,19 @@ class Suggestions {
   std::vector<std::string> found;
 
  private:
+  void try_fewer_of_vendors(const Demand& demand) {
+    const auto with_count = [&](std::int64_t count) {
+      Pod fewer = pod_;
+      fewer.request.demands[number_].count = static_cast<int>(count);
+      fewer.request.host[demand.resource] = count;
+      return fewer;
+    };
+    const auto count = largest_passing(demand.count, [&](std::int64_t each) {
+      return first_fit(ledger_, with_count(each), nodes_) != nullptr;
+    });
+    if (count > 0) suggest(with_count(count), fmt::format("set {} to {}", demand.resource, count));
+  }
+
   // As gpu_request has it, in thousandths: without gpu_count, above one GPU it counts whole ones.
   Demand with_share(Demand demand, std::int64_t share) const {
     const int count = demand.count;

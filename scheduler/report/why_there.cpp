@@ -16,8 +16,8 @@ std::string describe_grant(const Node& node, const GpuGrant& grant) {
     if (!is_reservation(pod->phase) && pod->is_on(*position))
       neighbours.push_back(pod->full_name());
   }
-  return fmt::format("GPU {} ({}, cell {}): a share of {}{}, {}", gpu.device.index,
-                     gpu.device.model, gpu.cell_id, format_milli(grant.share),
+  return fmt::format("GPU {} ({}, cell {}): a share of {}{}, {}", gpu.number(), gpu.device.model,
+                     gpu.cell_id, format_milli(grant.share),
                      grant.memory_bytes > 0 ? " and " + format_bytes(grant.memory_bytes) : "",
                      neighbours.empty() ? "alone" : "beside " + name_some(neighbours));
 }

@@ -112,10 +112,9 @@ Obstacle of_resource(const Reason& reason) {
                                 reason.available),
           .distance =
               reason.capacity < reason.asked ? 1.5 : missing_part(reason.asked, reason.available),
-          .remedy = name.ends_with(".com/gpu")
-                        ? fmt::format(
-                              "where cellshare has the GPUs, ask with the label {} in place of {}",
-                              keys::kRequest, name)
+          .remedy = name.ends_with(".com/gpu") && reason.capacity == 0
+                        ? fmt::format("where no agent advertises {}, ask with the label {}", name,
+                                      keys::kRequest)
                         : "ask for less " + name};
 }
 
@@ -129,6 +128,10 @@ Obstacle in_words(const Reason& reason, const Pod& pod, std::string_view node) {
       return {.detail = fmt::format("it has {}, not the model asked for", fmt::join(models, ", ")),
               .distance = 4};
     }
+    case kOnlyInstances:
+      return {.detail = describe_cause(kOnlyInstances),
+              .distance = 3,
+              .remedy = "state sharedgpu/gpu_mem alone, or ask for nvidia.com/mig-PROFILE"};
     case kMemoryUnknown:
       return {.detail = "its GPUs' memory size is unknown, so sharedgpu/gpu_mem cannot be booked",
               .distance = 3,
@@ -181,6 +184,7 @@ Obstacle in_words(const Reason& reason, const Pod& pod, std::string_view node) {
 }
 
 std::string describe_demand(const Demand& demand) {
+  if (!demand.resource.empty()) return fmt::format("{} of {}", demand.count, demand.resource);
   const std::string gpus = demand.count == 1 ? "a GPU" : counted(demand.count, "GPU");
   std::string text = demand.share == kWholeGpu ? counted(demand.count, "GPU")
                      : demand.share == 0       ? gpus + ", with no share booked"
@@ -216,7 +220,7 @@ std::string describe_cause(Cause cause) {
 
 std::string describe_request(const Request& request, std::string_view typed_models) {
   if (!request.wants_gpus())
-    return request.vendor_gpus ? "GPUs from the vendor's device plugin" : "no GPU";
+    return request.vendor_gpus ? "GPUs from another device plugin" : "no GPU";
   std::string text;
   for (const Demand& demand : request.demands)
     text += (text.empty() ? "" : "; ") + describe_demand(demand);

@@ -50,7 +50,7 @@ void write_gpus(http::Exposition& page, const std::vector<GpuRow>& rows, bool wi
       if (!value) continue;
       const GpuDevice& device = row.node->gpus[row.position].device;
       page.add(*value, {{"node", row.node->name},
-                        {"gpu", std::to_string(device.index)},
+                        {"gpu", row.node->gpus[row.position].number()},
                         {"uuid", device.uuid},
                         {"model", device.model}});
     }
@@ -63,7 +63,11 @@ void write_gpus(http::Exposition& page, const std::vector<GpuRow>& rows, bool wi
         [](const GpuRow& row) { return static_cast<double>(row.free_bytes); });
   if (!with_usage) return;
   gauge("cellshare_gpu_usage_fresh", "1 if Prometheus has a fresh figure for the GPU.",
-        [](const GpuRow& row) { return row.utilization ? 1.0 : 0.0; });
+        [](const GpuRow& row) {
+          // No exporter measures an instance by its UUID.
+          if (row.node->gpus[row.position].instance >= 0) return std::optional<double>();
+          return std::optional(row.utilization ? 1.0 : 0.0);
+        });
   gauge("cellshare_gpu_utilization", "Smoothed utilization, from 0 to 1.", [](const GpuRow& row) {
     return row.utilization ? std::optional(*row.utilization / 1000.0) : std::nullopt;
   });

@@ -73,6 +73,8 @@ Service::Service(const ServeOptions& options)
   spdlog::info("listening on {} for kube-scheduler, and on {} for status", verb_server_->address(),
                status_server_->address());
   watch_facts();
+  if (!options.autoscaling.ns.empty())
+    placeholders_.emplace(api_, cluster_, options.autoscaling, options.admission.scheduler_name);
   leadership_.start([this] { pod_informer_.relist(); });
   housekeeper_ = std::jthread([this](const std::stop_token& stop) { keep_house(stop); });
 }

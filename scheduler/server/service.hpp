@@ -11,6 +11,7 @@
 #include "platform/kube/informer.hpp"
 #include "scheduler/server/admission/admission.hpp"
 #include "scheduler/server/effects/executor.hpp"
+#include "scheduler/server/effects/placeholders.hpp"
 #include "scheduler/server/sync/fact_sync.hpp"
 #include "scheduler/server/sync/sync.hpp"
 #include "scheduler/server/sync/usage_feed.hpp"
@@ -29,6 +30,7 @@ struct ServeOptions {
   http::ServerOptions admission_server{.body_limit_mib = 8};  // off without an address
   AdmissionSettings admission;
   LeaseOptions lease;
+  AutoscalingOptions autoscaling;
 };
 
 // `cellshare serve`: runs from construction to destruction.
@@ -74,6 +76,7 @@ class Service {
   WorkerPool scrapes_{1};  // so that the probes never wait behind one
   std::optional<http::Server> admission_server_;
   std::optional<http::Server> page_server_;
+  std::optional<Placeholders> placeholders_;
   std::jthread housekeeper_;
 };
 

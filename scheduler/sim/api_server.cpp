@@ -36,7 +36,11 @@ void ApiServer::set_group(const std::string& key, std::optional<GroupSize> size)
 }
 
 void ApiServer::set_claim(const event::ClaimChanged& claim) {
-  watcher_(claims_.emplace_back(claim));
+  watcher_(facts_.emplace_back(claim));
+}
+
+void ApiServer::set_quota(const event::QuotaChanged& quota) {
+  watcher_(facts_.emplace_back(quota));
 }
 
 void ApiServer::occupy(const SimPod& pod, const std::string& node, int sign) {
@@ -98,7 +102,8 @@ Event ApiServer::event_of(const SimPod& stored) const {
   event::PodBound bound{pod.ref.uid,
                         stored.node,
                         {.vendor_gpus = pod.request.vendor_gpus,
-                         .ours = !stored.group_state.empty() || !stored.allocation.gpus.empty(),
+                         .ours = !stored.group_state.empty() ||
+                                 (!stored.allocation.gpus.empty() && !pod.request.in_vendor_form()),
                          .gang_starting = stored.group_state == "starting",
                          .preempted = stored.preempted,
                          .replaceable = !pod.controller.empty(),
@@ -117,7 +122,7 @@ Event ApiServer::event_of(const SimPod& stored) const {
 void ApiServer::list(const Watcher& to) const {
   for (const auto& [uid, pod] : pods_) to(event_of(pod));
   for (const auto& [key, size] : groups_) to(event::GroupChanged{key, size});
-  for (const event::ClaimChanged& claim : claims_) to(claim);
+  for (const Event& fact : facts_) to(fact);
   for (const SimNode& node : nodes_) {
     if (node.exists) to(event::NodeChanged{node.spec});
   }

@@ -59,6 +59,7 @@ class ApiServer {
   void set_node(NodeSpec spec);
   void remove_node(const std::string& name);
   void set_group(const std::string& key, std::optional<GroupSize> size);
+  void set_quota(const event::QuotaChanged& quota);
   void set_claim(const event::ClaimChanged& claim);
 
   SimPod& create(SimPod pod);
@@ -85,7 +86,7 @@ class ApiServer {
   std::map<std::string, SimPod, std::less<>> pods_;
   std::vector<const SimPod*> repellers_;
   std::map<std::string, GroupSize> groups_;
-  std::vector<event::ClaimChanged> claims_;
+  std::vector<Event> facts_;  // claims and quotas
 };
 
 }  // namespace cellshare::sim

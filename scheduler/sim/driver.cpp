@@ -213,6 +213,11 @@ void Driver::carry_out(const Effects& effects) {
         in_bind_.erase(each.pod.uid);
         write([this, each] { send_binding(each); });
       },
+      [&](const effect::Adopt& each) {
+        edit(each.pod, [allocation = each.allocation](SimPod& pod) {
+          if (pod.allocation.pod_uid.empty()) pod.allocation = allocation;
+        });
+      },
       [&](const effect::MarkStarted& each) {
         edit(each.pod, [](SimPod& pod) { pod.group_state = "started"; });
       },

@@ -43,6 +43,7 @@ class Driver {
   void configure(Rules rules);
   void set_node(NodeSpec spec);
   void remove_node(const std::string& name) { api_.remove_node(name); }
+  void set_quota(const event::QuotaChanged& quota) { api_.set_quota(quota); }
   void set_claim(const event::ClaimChanged& claim) { api_.set_claim(claim); }
   void set_group(const std::string& key, std::optional<GroupSize> size) {
     api_.set_group(key, size);

@@ -23,6 +23,7 @@ struct Grant : GpuGrant {
   int position = kAbsent;
   ModelId model = kUnknownModel;
   std::int64_t gpu_bytes = 0;
+  int part = kWholeGpu;  // of its card
 
   Booked booked() const {
     return Demand{.share = share, .memory_bytes = memory_bytes}.on(gpu_bytes);
@@ -48,7 +49,7 @@ std::shared_ptr<const Traits> traits_of(const Pod& pod, std::vector<ContainerGra
 struct Booking {
   NodeId node = 0;
   Phase phase = Phase::kBound;
-  bool vendor_gpus = false;    // holds whole GPUs through the vendor's device plugin
+  bool vendor_gpus = false;    // as in Request
   bool unreadable = false;     // holds GPUs, but its annotations don't say which, or how much
   bool ours = false;           // a gang's member that cellshare placed
   bool gang_starting = false;  // not yet marked as a member of a gang that has started
@@ -71,6 +72,8 @@ struct Booking {
   PodRef ref() const { return {*uid, ns, name}; }
   std::string full_name() const { return ns + '/' + name; }
   const Traits& traits() const;
+  // It counts under a quota.
+  bool has_gpus() const { return vendor_gpus || !gpus.empty(); }
   bool is_on(int position) const;
   bool meets_any(const std::set<PodTerm>& terms) const;
   // Whether its room can be counted on to come free. A pod can be stuck Terminating for ever.

@@ -175,7 +175,7 @@ void Ledger::set_quotas(const Quotas& quotas) {
 
 void Ledger::note_freed(const Booking& booking) {
   mark_freed(booking.node);
-  if ((!booking.gpus.empty() && quotas_.find(booking.ns) != nullptr) ||
+  if ((booking.has_gpus() && quotas_.find(booking.ns) != nullptr) ||
       !booking.traits().sharing.affinity.empty())
     freed_.everywhere = true;
 }

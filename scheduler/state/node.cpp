@@ -27,11 +27,13 @@ void follow_uuid(Grant& grant, const NodeSpec& before, const NodeSpec& after) {
   const auto lists = [](const NodeSpec& spec, const std::string& uuid) {
     return std::ranges::any_of(spec.gpus, [&](const GpuSpec& gpu) { return has_uuid(gpu, uuid); });
   };
-  if (grant.position == Grant::kAbsent || (!grant.uuid.empty() && lists(after, grant.uuid))) return;
+  if (grant.position == Grant::kAbsent || (!grant.uuid.empty() && lists(after, grant.uuid)) ||
+      before.gpus[grant.position].instance >= 0)
+    return;
   for (const GpuSpec& gpu : after.gpus) {
     const GpuDevice& device = gpu.device;
     if (device.index == before.gpus[grant.position].device.index && !device.uuid.empty() &&
-        !lists(before, device.uuid))
+        gpu.instance < 0 && !lists(before, device.uuid))
       grant.uuid = device.uuid;
   }
 }
@@ -53,6 +55,13 @@ void Node::resolve(Grant& grant) const {
   if (grant.uuid.empty()) grant.uuid = spec_->gpus[grant.position].device.uuid;
   grant.model = gpus_[grant.position].model;
   grant.gpu_bytes = gpus_[grant.position].memory_bytes;
+  grant.part = gpus_[grant.position].part;
+}
+
+bool Node::is_unbooked(const Booking& booking) const {
+  const auto is_offered = [&](const auto& each) { return spec_->is_offering(each.first); };
+  return booking.gpus.empty() &&
+         (booking.vendor_gpus || (spec_ && std::ranges::any_of(booking.host.others, is_offered)));
 }
 
 // A GPU that is not listed has left the node, unless the list cannot show that.
@@ -101,7 +110,7 @@ void Node::recount() {
   }
   std::optional<Cause> blocked;
   for (const Booking* booking : bookings_) {
-    if (booking->vendor_gpus) blocked = Cause::kVendorPod;
+    if (is_unbooked(*booking)) blocked = Cause::kVendorPod;
     if (is_unresolved(*booking)) blocked = Cause::kUnresolvedPod;
     for (const Grant& grant : booking->gpus) {
       if (grant.position == Grant::kAbsent) continue;
@@ -161,7 +170,9 @@ const BestLinks& Node::best_links(int count) const {
 }
 
 bool Node::shares_gpus() const {
-  return std::ranges::any_of(bookings_, [](const Booking* each) { return !each->gpus.empty(); });
+  return std::ranges::any_of(bookings_, [](const Booking* each) {
+    return !each->gpus.empty() && !has_vendor_resource(each->host);
+  });
 }
 
 void Node::describe(std::shared_ptr<const NodeSpec> spec, std::span<const ModelId> models,
@@ -173,6 +184,8 @@ void Node::describe(std::shared_ptr<const NodeSpec> spec, std::span<const ModelI
     gpus.push_back({.memory_bytes = gpu.device.memory_bytes,
                     .model = models[position],
                     .model_priority = gpu.model_priority,
+                    .part = gpu.part,
+                    .instance = gpu.instance >= 0,
                     .healthy = gpu.device.offered()});
     const auto before = position_of({.index = gpu.device.index, .uuid = gpu.device.uuid});
     live.push_back(before ? live_[*before] : LiveUse{});

@@ -40,8 +40,11 @@ class Node {
   std::optional<int> position_of(const GpuGrant& grant) const;
   // Whether the pod could be on any of the GPUs.
   bool is_unresolved(const Booking& booking) const;
+  // Whether a plugin gives it GPUs that are ours, and we have none booked for it.
+  bool is_unbooked(const Booking& booking) const;
   // Why it takes no GPU pod at all.
   std::optional<Cause> closed() const { return closed_; }
+  // Whether it has pods on GPUs that kubelet takes to be free.
   bool shares_gpus() const;
 
   const Resources& free_host() const { return free_host_; }

@@ -16,7 +16,7 @@ void NodeSummary::sum_up(std::span<const Device> all) {
       model_priority = gpu.model_priority;
       load = gpu.load;
     }
-    complete = complete && gpu.model == model && gpu.memory_bytes == gpu_bytes;
+    complete = complete && !gpu.instance && gpu.model == model && gpu.memory_bytes == gpu_bytes;
     free_share += std::max(0, gpu.free_share());
     largest_share = std::max<int>(largest_share, gpu.room.share);
     heat = std::min(heat, gpu.heat);

@@ -17,7 +17,7 @@ struct NodeSummary {
   bool kept = false;         // has room kept that kube-scheduler does not know of
   bool members = false;      // of a gang, placed by us
   bool open = false;         // takes GPU pods
-  bool complete = false;     // the GPUs are of one model and size, and `offers` has them all
+  bool complete = false;     // whole GPUs of one model and size, and `offers` has them all
   std::uint8_t offer_count = 0;
   std::uint8_t quietest = 0;  // a bit for each offer that a GPU of the lowest load has
   std::int16_t gpus = 0;

@@ -14,13 +14,28 @@ std::int64_t size_of(const Grant& grant, const Node& node) {
   return size;
 }
 
+// A ResourceQuota counts the vendor's form as Kubernetes does, whoever serves the node.
+std::int64_t capped_part(const Resources& host, std::int64_t weight) {
+  return has_vendor_resource(host) ? kWholeGpu * host.amount(kNvidiaGpu) : weight;
+}
+
+// A pod that books nothing still takes a place on a GPU, so it needs some of the quota left.
+std::optional<Reason> overdraft(const char* side, std::int64_t wanted, std::int64_t left,
+                                bool takes_place) {
+  if (std::max<std::int64_t>(wanted, takes_place ? 1 : 0) <= left) return std::nullopt;
+  return Reason{.cause = Cause::kOverQuota,
+                .asked = wanted,
+                .available = std::max<std::int64_t>(left, 0),
+                .subject = side};
+}
+
 }  // namespace
 
-Charge Charge::of(Booked booked, std::int64_t gpu_bytes) {
+Charge Charge::of(Booked booked, std::int64_t gpu_bytes, int part) {
   // Memory on a GPU that has never been described could be all of it.
   const std::int64_t size = gpu_bytes > 0 ? gpu_bytes : std::max<std::int64_t>(booked.bytes, 1);
-  const std::int64_t part = (booked.bytes * kWholeGpu + size - 1) / size;
-  return {booked.share, booked.bytes, std::max<std::int64_t>(booked.share, part), 1};
+  const std::int64_t share = booked.share * part / kWholeGpu;
+  return {share, booked.bytes, std::max(share, (booked.bytes * part + size - 1) / size), 1};
 }
 
 void Charge::add(const Charge& more, int times) {
@@ -30,27 +45,16 @@ void Charge::add(const Charge& more, int times) {
   gpus += times * more.gpus;
 }
 
-// A pod that books nothing still takes a place on a GPU, so it needs some of the quota left.
 std::optional<Reason> Allowance::Account::obstacle(const Charge& asked) const {
-  const auto passes = [&](const char* side, std::int64_t wanted,
-                          std::int64_t left) -> std::optional<Reason> {
-    if (std::max<std::int64_t>(wanted, asked.gpus > 0 ? 1 : 0) <= left) return std::nullopt;
-    return Reason{.cause = Cause::kOverQuota,
-                  .asked = wanted,
-                  .available = std::max<std::int64_t>(left, 0),
-                  .subject = side};
-  };
-  if (auto reason = passes("share", asked.weight, limit.weight - used.weight)) {
-    reason->names = {limit.resource_quota};
-    return reason;
-  }
+  const bool takes_place = asked.gpus > 0;
   if (limit.bytes == GpuLimit::kUnlimited)
-    return passes("share", asked.weight, limit.share - used.weight);
-  if (auto reason = passes("share", asked.share, limit.share - used.share)) return reason;
-  return passes("memory", asked.bytes, limit.bytes - used.bytes);
+    return overdraft("share", asked.weight, limit.share - used.weight, takes_place);
+  auto reason = overdraft("share", asked.share, limit.share - used.share, takes_place);
+  return reason ? reason : overdraft("memory", asked.bytes, limit.bytes - used.bytes, takes_place);
 }
 
-std::optional<Reason> Allowance::obstacle(std::span<const std::pair<ModelId, Charge>> asked) const {
+std::optional<Reason> Allowance::obstacle(std::span<const std::pair<ModelId, Charge>> asked,
+                                          const Resources& host) const {
   Charge all;
   for (const auto& [model, charge] : asked) {
     all.add(charge);
@@ -60,7 +64,15 @@ std::optional<Reason> Allowance::obstacle(std::span<const std::pair<ModelId, Cha
     for (const auto& [other, part] : asked) of_model.add(part, other == model ? 1 : 0);
     if (auto reason = account->second.obstacle(of_model)) return reason;
   }
-  return asked.empty() ? std::nullopt : total_.obstacle(all);
+  const std::int64_t capped = capped_part(host, all.weight);
+  const bool takes_place = all.gpus > 0 && !has_vendor_resource(host);
+  if (auto reason = overdraft("share", capped, total_.limit.weight - capped_, takes_place);
+      reason && (capped > 0 || takes_place)) {
+    reason->names = {total_.limit.resource_quota};
+    return reason;
+  }
+  if (asked.empty()) return std::nullopt;
+  return total_.obstacle(all);
 }
 
 const Allowance* QuotaBook::find(std::string_view ns) const {
@@ -73,8 +85,9 @@ void QuotaBook::count(const Node& node, int sign) {
   // A GPU that a namespace closes to others counts whole, once.
   std::set<std::tuple<std::string_view, std::string_view, int>> closed;
   for (const Booking* booking : node.bookings()) {
-    const auto found = booking->gpus.empty() ? allowances_.end() : allowances_.find(booking->ns);
+    const auto found = booking->has_gpus() ? allowances_.find(booking->ns) : allowances_.end();
     if (found == allowances_.end()) continue;
+    std::int64_t weight = 0;
     for (const Grant& grant : booking->gpus) {
       Booked booked = grant.booked();
       if (!booking->traits().sharing.exclusion.empty()) {
@@ -82,7 +95,8 @@ void QuotaBook::count(const Node& node, int sign) {
           continue;
         booked = {kWholeGpu, size_of(grant, node)};
       }
-      const Charge charge = Charge::of(booked, grant.gpu_bytes);
+      const Charge charge = Charge::of(booked, grant.gpu_bytes, grant.part);
+      weight += charge.weight;
       found->second.total_.used.add(charge, sign);
       // A GPU that has never been described could be of any model.
       for (auto& [model, account] : found->second.models_) {
@@ -90,6 +104,7 @@ void QuotaBook::count(const Node& node, int sign) {
           account.used.add(charge, sign);
       }
     }
+    found->second.capped_ += sign * capped_part(booking->host, weight);
   }
 }
 

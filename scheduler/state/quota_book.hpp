@@ -18,7 +18,8 @@ struct Charge {
   std::int64_t weight = 0;  // on each GPU the larger of the share and the part of its memory
   std::int64_t gpus = 0;
 
-  static Charge of(Booked booked, std::int64_t gpu_bytes);
+  // On a device that is this part of its card.
+  static Charge of(Booked booked, std::int64_t gpu_bytes, int part = kWholeGpu);
   void add(const Charge& more, int times = 1);
 };
 
@@ -26,7 +27,9 @@ struct Charge {
 class Allowance {
  public:
   // Why more cannot be booked: the models' own limits apply to their parts, and the total to all.
-  std::optional<Reason> obstacle(std::span<const std::pair<ModelId, Charge>> asked) const;
+  // `host` is what the pod asks of its node.
+  std::optional<Reason> obstacle(std::span<const std::pair<ModelId, Charge>> asked,
+                                 const Resources& host) const;
 
  private:
   friend class QuotaBook;
@@ -39,6 +42,7 @@ class Allowance {
   };
 
   Account total_;
+  std::int64_t capped_ = 0;  // what counts under the namespace's ResourceQuota
   std::map<ModelId, Account> models_;
 };
 

@@ -34,6 +34,11 @@ void State::set_node(NodeSpec spec) {
   } else {
     troubled_nodes.erase(spec.name);
   }
+  if (spec.unbooked.empty()) {
+    adopting_nodes.erase(spec.name);
+  } else {
+    adopting_nodes.try_emplace(spec.name);
+  }
   if (ledger_.set_node(std::move(spec))) note_change();
 }
 
@@ -47,6 +52,7 @@ void State::set_slice(const std::string& name, const std::string& node, const st
 void State::remove_node(std::string_view name) {
   dra_owners_.take_original(std::string(name));
   troubled_nodes.erase(std::string(name));
+  adopting_nodes.erase(std::string(name));
   ledger_.remove_node(name);
   note_change();
 }
@@ -66,7 +72,7 @@ void State::merge_quotas() {
   Quotas quotas = configured_quotas_;
   for (const auto& [key, share] : resource_quotas_) {
     GpuLimit& limit = quotas[key.substr(0, key.find('/'))].total;
-    if (share < limit.weight) limit = {std::min(share, limit.share), limit.bytes, share, key};
+    if (share < limit.weight) limit = {limit.share, limit.bytes, share, key};
   }
   ledger_.set_quotas(quotas);
   note_change();
@@ -343,10 +349,10 @@ std::vector<Job*> State::queue() const {
 }
 
 bool State::empty() const {
-  return ledger_.empty() && dra_owners_.empty() && troubled_nodes.empty() && pending_.empty() &&
-         jobs_.empty() && succeeded_.empty() && groups_.empty() && queue_.empty() &&
-         gangs_.empty() && keeping_.empty() && unsettled_.empty() && quota_turns.empty() &&
-         queue_length_ == 0;
+  return ledger_.empty() && dra_owners_.empty() && troubled_nodes.empty() &&
+         adopting_nodes.empty() && pending_.empty() && jobs_.empty() && succeeded_.empty() &&
+         groups_.empty() && queue_.empty() && gangs_.empty() && keeping_.empty() &&
+         unsettled_.empty() && quota_turns.empty() && queue_length_ == 0;
 }
 
 }  // namespace cellshare

@@ -94,6 +94,8 @@ class State {
     Time next_write;
   };
   std::map<std::string, std::map<std::string, Affected>, std::less<>> troubled_nodes;
+  // The nodes whose agents list unbooked pods, and by UID when each is next written to.
+  std::map<std::string, std::map<std::string, Time>, std::less<>> adopting_nodes;
 
   // Whether nothing is left of any pod or node.
   bool empty() const;

@@ -54,7 +54,8 @@ std::optional<GpuAddress> GpuFinder::find(const UsageSource& source, JsonView la
     const GpuDevice& device = gpus[gpu].device;
     // Two UUIDs of one form that differ are two cards. AMD's exporter has a form of its own.
     const bool other_card = uuid.starts_with("GPU-") && device.uuid.starts_with("GPU-");
-    if (device.index == *index && !other_card) return GpuAddress{*node, gpu};
+    if (device.index == *index && !other_card && gpus[gpu].instance < 0)
+      return GpuAddress{*node, gpu};
   }
   return std::nullopt;
 }

@@ -94,7 +94,8 @@ std::string name_unmeasured(const NodeSpecs& nodes, const UsageReport& report) {
     std::vector<int> indices;
     for (std::size_t gpu = 0; gpu < nodes[node]->gpus.size(); ++gpu) {
       // A GPU that is split has no such figure.
-      if (report.samples[node][gpu].utilization || nodes[node]->gpus[gpu].device.mig) continue;
+      const GpuSpec& spec = nodes[node]->gpus[gpu];
+      if (report.samples[node][gpu].utilization || spec.device.mig || spec.instance >= 0) continue;
       indices.push_back(nodes[node]->gpus[gpu].device.index);
     }
     if (indices.empty()) continue;

@@ -11,9 +11,9 @@ from harness.programs import ROOT
 from tests.e2e.manual import PAGES, blocks, prose, transcript
 
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
-# Helm's, dcgm-exporter's, kubelet's, Cluster Autoscaler's and ./dev's.
+# Helm's, dcgm-exporter's, kubelet's and ./dev's.
 OTHERS_FLAGS = {"--set", "--set-file", "--set-string", "--reuse-values", "--force-conflicts",
-                "--hpc-job-mapping-dir", "--root-dir", "--ok-total-unready-count", "--keep"}
+                "--hpc-job-mapping-dir", "--root-dir", "--keep"}
 # Where a command's flags are looked up. The reference counts for all.
 HOME_PAGES = {"serve": ["prometheus"], "scheduler-config": [], "config": ["config", "inspect"],
               "status": ["inspect", "prometheus"], "explain": ["inspect", "prometheus"],

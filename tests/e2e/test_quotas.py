@@ -4,7 +4,6 @@ import pytest
 
 from harness.objects import node, pod
 from harness.wait import until
-from tests.e2e.commands import command
 from tests.e2e.rules import OVER_QUOTA, Pods, gang, namespace, stays
 
 
@@ -103,30 +102,3 @@ def test_no_kind_of_pod_gets_past_a_quota_of_zero(cluster, serve, team):
         team.refuse(body, words=OVER_QUOTA)
     team.place(pod("no-gpu"))
     assert team.bound() == {"no-gpu"}
-
-
-def test_a_resource_quota_on_the_vendors_gpus_caps_shares(cluster, cellshare, serve):
-    quotas, gpus = "/api/v1/namespaces/team/resourcequotas", "requests.nvidia.com/gpu"
-
-    def count(hard, used):  # as the controller would
-        cluster.api.patch(f"{quotas}/gpus", {"spec": {"hard": {gpus: hard}}})
-        cluster.api.patch(f"{quotas}/gpus/status",
-                          {"status": {"hard": {gpus: hard}, "used": {gpus: used}}})
-
-    serve(config=quota("{memory: 200Gi}"))  # under which memory is otherwise no share
-    cluster.add_nodes(node("a", 4))
-    with namespace(cluster, "team") as team:
-        cluster.api.create(quotas, {"metadata": {"name": "gpus"}, "spec": {"hard": {gpus: "1"}}})
-        cluster.api.create(quotas, {"metadata": {"name": "scoped"},
-                                    "spec": {"hard": {gpus: "0"}, "scopes": ["Terminating"]}})
-        try:
-            count("2", "1")
-            cellshare.restart()
-            team.place(pod("first", "0.5"), pod("second", gpu_mem="8Gi"))
-            team.refuse(pod("third", "0.5"), words="quota")
-            assert "ResourceQuota team/gpus" in command(cluster, "explain", "team/third").stdout
-            cluster.place(pod("elsewhere", "1"))
-            count("2", "0")
-            team.wait_bound("first", "second", "third")
-        finally:
-            cluster.api.delete(quotas)

@@ -124,6 +124,7 @@ class Checker:
         if new.node and not (old and old.node):
             self.seen["pods bound"] += 1
             self.seen["bound with several demands"] += len(new.demands) > 1
+            self.seen["bound in the vendor's form"] += any(each.vendors for each in new.demands)
             self.seen["bound to parts of several GPUs"] += any(
                 each.count > 1 and each.share < WHOLE for each in new.demands)
         if new.gang and new.ended and not (old and old.ended):

@@ -8,9 +8,8 @@ import time
 from collections import Counter
 
 from harness.api import NODES
-from harness.objects import GIB, node
+from harness.objects import GIB, node, offering
 from harness.proxy import Delay, LoseReply, LoseRequest
-from harness.replica import SLOTS
 from tests.faults.jobs import LIMITED, WEIGHED
 
 NODE_NAMES = [f"node-{number}" for number in range(24)]
@@ -28,7 +27,7 @@ WEIGHTS = {"kill_cellshare": 5, "kill_cellshare_amid_a_gang": 2, "pause_cellshar
 
 
 def gpu_node(name):
-    return node(name, GPUS_PER_NODE, resources=SLOTS)
+    return offering(node(name, GPUS_PER_NODE))
 
 
 def cell_file(policy="fragmentation", rack=4, quota=QUOTAS[LIMITED]):

@@ -88,6 +88,9 @@ def jobs(seed):
             # A small pod finds free room, and so would seldom preempt.
             if keys.keys() == {"gpu_request", "priority"}:
                 keys["gpu_request"] = dice.choice(["0.7", "1", "1", "2"])
+        if keys.keys() == {"gpu_request", "priority"} and keys["gpu_request"] in ("1", "2"):
+            if dice.random() < 0.5:
+                keys["resources"] = {"nvidia.com/gpu": keys.pop("gpu_request")}
         if dice.random() < 0.3:
             spec.update(GRACE)
         if dice.random() >= 0.12:
@@ -100,4 +103,5 @@ def jobs(seed):
             meta = job.pods[0]["metadata"]
             meta["labels"] = {key: value for key, value in meta["labels"].items()
                               if not key.startswith("sharedgpu/gpu_")}
+            job.pods[0]["spec"]["containers"] = [{"name": "main", "image": "none"}]
         yield job

@@ -22,6 +22,7 @@ class Demand:
     memory: int | None
     early: bool  # an init container's, which ends before the others start
     gpus: tuple[str, ...]
+    vendors: bool = False
 
     def bytes_of(self, size):
         return self.memory or size * self.share // WHOLE
@@ -73,6 +74,11 @@ class Pod:
 
 
 def _demands(keys, spec):
+    for container in spec.get("containers", []):
+        if count := container.get("resources", {}).get("limits", {}).get("nvidia.com/gpu"):
+            gpus = keys.get("sharedgpu/gpu_uuid")
+            yield Demand(int(count), WHOLE, None, False, tuple(gpus.split(",")) if gpus else (),
+                         vendors=True)
     early = {f".{each['name']}" for each in spec.get("initContainers", [])
              if each.get("restartPolicy") != "Always"}
     for suffix in sorted({key.removeprefix(asking) for key in keys for asking in ASKING

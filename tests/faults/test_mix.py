@@ -25,7 +25,7 @@ POD_COUNT, FAULT_COUNT = FORMS[os.environ.get("CELLSHARE_FAULTS", "short")]
 SEED = int(os.environ.get("CELLSHARE_SEED", 1))
 MUST_HAPPEN = ("gangs started", "members failed", "members succeeded", "members replaced",
                "gang names reused", "nodes cordoned", "nodes deleted", "bound with several demands",
-               "bound to parts of several GPUs")
+               "bound to parts of several GPUs", "bound in the vendor's form")
 
 
 @pytest.fixture(scope="module")

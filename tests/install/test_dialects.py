@@ -6,6 +6,7 @@ import pytest
 
 from harness.admission import dry_run
 from harness.api import ApiError
+from harness.full_cluster import NODE
 from harness.objects import GIB
 from harness.wait import until
 from tests.e2e.commands import as_json
@@ -35,16 +36,25 @@ def test_each_systems_manifest_runs_as_it_is(release, driver):
     machine = driver.install_nvidia(3)
     machine.gpus[2]["model"] = "NVIDIA A100-SXM4-40GB"
     machine.save()
-    release.install("--set=dialects={hami,kai,aliyun,volcano}")
+    release.install("--set=dialects={vendor,hami,kai,aliyun,volcano}")
     wait_gpus(release)
     hami = asking("hami", {"nvidia.com/gpu": "1", "nvidia.com/gpumem-percentage": "50",
                            "nvidia.com/gpucores": "30"}, {"nvidia.com/use-gputype": "A100"})
     assert as_json(cluster, "explain", "-f-", stdin=json.dumps(hami))["place"]["gpus"] == [2]
     kai = asking("kai", {}, {"gpu-fraction": "0.25", "sharedgpu/gpu_model": "*A100*"})
     assert as_json(cluster, "explain", "-f-", stdin=json.dumps(kai))["place"]["gpus"] == [2]
+    cluster.place(hami)
+    # One passes the scheduler, and the other is booked on the node.
+    for body in (asking("whole", {"nvidia.com/gpu": "1"}),
+                 asking("pinned", {"nvidia.com/gpu": "1"}, nodeName=NODE)):
+        name = cluster.submit(body)["metadata"]["name"]
+        found = devices(cluster, name)
+        [index] = cluster.placed(name).gpus
+        assert index != 2
+        assert found == ["nvidia-uvm", f"nvidia{machine.gpus[index]['minor']}", "nvidiactl"]
+    cluster.delete_pod("pinned")
     expected = [
         (hami, (0.3, USABLE // 2)),
-        (asking("whole", {"nvidia.com/gpu": "1"}), (1, USABLE)),
         (asking("kai", {}, {"gpu-fraction": "0.25"}, schedulerName="kai-scheduler"),
          (0.25, USABLE // 4)),
         (asking("aliyun", {"aliyun.com/gpu-mem": "2"}), (0, 2 * GIB)),
@@ -52,7 +62,7 @@ def test_each_systems_manifest_runs_as_it_is(release, driver):
                 schedulerName="volcano"), (0, GIB))]
     for body, amounts in expected:
         name = body["metadata"]["name"]
-        [index] = cluster.place(body).gpus
+        [index] = (cluster.placed(name) if body is hami else cluster.place(body)).gpus
         assert booked(cluster, name) == amounts, name
         assert devices(cluster, name) == [
             "nvidia-uvm", f"nvidia{machine.gpus[index]['minor']}", "nvidiactl"]

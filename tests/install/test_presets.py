@@ -1,44 +1,41 @@
 """Each preset, on a node whose labels and driver are where that platform puts them."""
 
+import contextlib
 import json
 
 import pytest
 
-from harness.api import NODES
-from harness.full_cluster import NODE
 from harness.helm import preset
 from harness.image import write_image
+from harness.release import PATIENCE
 from harness.wait import until
 from tests.install.driver import LIBRARIES
 from tests.install.support import (NVIDIA_FILES, change_node, devices, doctor_on, gpu_pod, printed,
-                                   wait_gpus)
+                                   slots, wait_gpus)
+from tests.node.vendor_plugin import vendor_plugin
 
 TAINT = {"key": "nvidia.com/gpu", "value": "present", "effect": "NoSchedule"}
 OPERATOR = "/run/nvidia/driver"
 # The programs that the chart counts on in Google's image.
 INSTALLER = {"cos-gpu-installer": "echo ran >/usr/local/nvidia/installer",
              "bin/bash": 'exec sh "$@"'}
+BRISK = "--set=agent.extraArgs={--take-over-after=500ms}"
 
 
-def take_over(release, resource="nvidia.com/gpu"):
-    """From the vendor's plugin. Returns the pod `p`, which waits until then."""
+@contextlib.contextmanager
+def taken_over(release, resource="nvidia.com/gpu", socket="nvidia-gpu.sock"):
+    """From the vendor's plugin, which runs during the block. The pod `p` waits until then."""
     cluster = release.cluster
-
-    def offer(count):
-        cluster.api.patch(f"{NODES}/{NODE}/status", {"status": {
-            "capacity": {resource: count}, "allocatable": {resource: count}}})
-
-    wait_gpus(release)
-    offer("1")
-    until("the node to be the vendor's",
-          lambda: not release.metrics().values("cellshare_gpu_booked_share"))
-    cluster.refuse(gpu_pod("p"))
-    offer("0")  # as kubelet does five minutes after the plugin has stopped
-    return cluster.placed("p").pod
+    with vendor_plugin(cluster.node.runtime.kubelet_dir, resource, ["0"], socket=socket):
+        yield
+        until("the agent to report", lambda: slots(cluster) and "sharedgpu/gpus" in
+              cluster.node.kubelet.node()["metadata"]["annotations"], PATIENCE)
+        cluster.refuse(gpu_pod("p"))
+    assert "runtimeClassName" not in cluster.placed("p").pod["spec"]
 
 
 def install_and_label(release, labels, *flags, taints=()):
-    release.install(*flags)
+    release.install(BRISK, *flags)
     assert release.pods("agent") == []
     change_node(release.cluster, labels, taints)
 
@@ -58,9 +55,9 @@ def test_gke(release, driver, tmp_path):
     release.cluster.node.runtime.load(tmp_path / "installer.tar")
     driver.install_nvidia(1, "/home/kubernetes/bin/nvidia/lib64")
     driver.install_cuda("/home/kubernetes/bin/nvidia/lib64")
-    install_and_label(release, {"cloud.google.com/gke-accelerator": "nvidia-tesla-t4"},
-                      preset("gke"), "--set=gke.driverInstaller.enabled=true", taints=[TAINT])
-    assert "runtimeClassName" not in take_over(release)["spec"]
+    with taken_over(release, socket="nvidiaGPU-1700000000.sock"):
+        install_and_label(release, {"cloud.google.com/gke-accelerator": "nvidia-tesla-t4"},
+                          preset("gke"), "--set=gke.driverInstaller.enabled=true", taints=[TAINT])
     assert devices(release.cluster, "p") == NVIDIA_FILES
     assert "ran" in release.cluster.kubectl("exec", "p", "--", "cat", "/usr/local/nvidia/installer")
     assert_probe_passes(release, "as mounts from /home/kubernetes/bin/nvidia/lib64")
@@ -77,8 +74,8 @@ def test_gpu_operator(release, driver, flags):
         "containerEdits": {"mounts": [{"hostPath": cuda, "options": ["ro", "bind"],
                                        "containerPath": f"{LIBRARIES}/libcuda.so.1"}]}}))
     change_node(release.cluster, {"nvidia.com/gpu.present": "true"})
-    release.install(*flags)
-    assert "runtimeClassName" not in take_over(release)["spec"]
+    with taken_over(release):
+        release.install(BRISK, *flags)
     assert devices(release.cluster, "p") == NVIDIA_FILES
     assert printed(release.cluster, "p", "env")["NVIDIA_VISIBLE_DEVICES"] == "void"
     assert_probe_passes(release, "the toolkit's /var/run/cdi/management.nvidia.com-gpu.yaml")
@@ -98,6 +95,6 @@ def test_k3s(release, driver):
 
 def test_amd(release, driver):
     driver.install_amd(1)
-    install_and_label(release, {"feature.node.kubernetes.io/amd-gpu": "true"}, preset("amd"))
-    assert "runtimeClassName" not in take_over(release, "amd.com/gpu")["spec"]
+    with taken_over(release, "amd.com/gpu", "amd.com_gpu"):
+        install_and_label(release, {"feature.node.kubernetes.io/amd-gpu": "true"}, preset("amd"))
     assert devices(release.cluster, "p") == ["dri/card1", "dri/renderD128", "kfd"]

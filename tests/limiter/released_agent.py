@@ -56,7 +56,7 @@ def released_agent(node, record):
     readable = record["version"] == 1
     if readable:
         fill(node, slot, record)
-    with vendor_plugin(node.kubelet.runtime.kubelet_dir, SLOT, slot.name,
+    with vendor_plugin(node.kubelet.runtime.kubelet_dir, SLOT, [slot.name],
                        allocate_reply(node.agent.state_dir, slot),
                        b"" if readable else PRE_START_REQUIRED):
         until("the slot to be on offer", node.slots)

@@ -21,6 +21,7 @@ def kubelet_cluster():
         cluster.scheduler.flags = ["--leader-elect=false"]
         cluster.start_control_plane()
         enable_admission(cluster)
+        cluster.cellshare.flags.append("--dialect=hami")
         cluster.cellshare.start()
         cluster.scheduler.start()
         kubelet = Kubelet(cluster, NAME)

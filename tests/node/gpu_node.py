@@ -72,22 +72,38 @@ class GpuNode:
             f"--host-root={folder}/host"]
 
     def install_nvidia(self, gpus, **options):
-        self._install(NvidiaMachine(self.folder / "machine.json", NAME, gpus, **options))
+        self.install(NvidiaMachine(self.folder / "machine.json", NAME, gpus, **options))
         self.agent.environment = self.machine.environment
         return self.machine
 
     def install_amd(self, gpus, **options):
-        self._install(AmdMachine(self.folder / "sys", gpus, **options))
+        self.install(AmdMachine(self.folder / "sys", gpus, **options))
         return self.machine
 
-    def _install(self, machine):
+    def install(self, machine):
+        """Again after a new partitioning."""
         self.machine = machine
-        for minor, name in enumerate(machine.device_files()):
+        for name in machine.device_files():
             file = self.folder / "dev" / name
-            file.parent.mkdir(parents=True, exist_ok=True)
-            os.mknod(file, stat.S_IFCHR, os.makedev(MAJOR, minor))
-            file.chmod(0o666)
-            self._minors[name] = f"{minor:x}"
+            if name not in self._minors:
+                file.parent.mkdir(parents=True, exist_ok=True)
+                os.mknod(file, stat.S_IFCHR, os.makedev(MAJOR, len(self._minors)))
+                file.chmod(0o666)
+                self._minors[name] = f"{len(self._minors):x}"
+        if isinstance(machine, NvidiaMachine) and machine.capabilities():
+            self._stand_in_for_proc(machine)
+            machine.save()
+
+    def _stand_in_for_proc(self, machine):
+        """With the driver's table, and of processes only those that `pid` is asked for."""
+        proc = self.folder / "proc"
+        table = proc / "driver/nvidia-caps/mig-minors"
+        if not proc.exists():
+            table.parent.mkdir(parents=True)
+            (proc / "sys").symlink_to("/proc/sys")
+            self.agent.flags.append(f"--proc-dir={proc}")
+        table.write_text("".join(f"{name} {minor}\n"
+                                 for name, minor in machine.capabilities().items()))
 
     def start(self, *flags):
         self.agent.flags += map(str, flags)
@@ -152,7 +168,11 @@ class GpuNode:
 
     def pid(self, name, container_name="main"):
         container_id = self.status(name, container_name)["containerID"].split("/")[-1]
-        return self.kubelet.runtime.cgroups.host_pid(container_id)
+        pid = self.kubelet.runtime.cgroups.host_pid(container_id)
+        link = self.folder / f"proc/{pid}"
+        if link.parent.exists() and not link.is_symlink():
+            link.symlink_to(f"/proc/{pid}")
+        return pid
 
     def end_container(self, name, container_name="main"):
         os.kill(self.pid(name, container_name), signal.SIGUSR1)
@@ -165,7 +185,7 @@ class GpuNode:
         self.wait_offering()
 
     def registrations(self):
-        return self.agent.log().count("registered with kubelet")
+        return self.agent.log().count(f"of {SLOT}\n")
 
     def devices(self, *names):
         return {name: self._minors[name] for name in names}
@@ -183,8 +203,8 @@ class GpuNode:
 
     def allocated_devices(self, name, container_name="main"):
         """Of an NVIDIA machine."""
-        minors = {gpu["uuid"]: gpu["minor"] for gpu in self.machine.gpus}
-        own = [f"nvidia{minors[gpu['uuid']]}" for gpu in self.grants(name, container_name)]
+        own = [file for gpu in self.grants(name, container_name)
+               for file in self.machine.files_of(gpu["uuid"])]
         return self.devices("nvidiactl", "nvidia-uvm", *own) if own else {}
 
     def assert_has_its_devices(self, name, container_name="main", restarts=0):

@@ -23,7 +23,7 @@ class NvidiaMachine:
     lost     True once it has fallen off the bus
     xids     the Xid errors so far; each is delivered once
     recoveryAction  what the driver says that it needs, 0 for nothing; left out by older drivers
-    mig      its instances' UUIDs, None for an empty slot; the key turns MIG on
+    mig      its instances, as `split` makes them; the key turns MIG on
     nvlinks  each link's far end: a GPU's index, "switch", or None if the link is down
     pcie     its level to each GPU: PIX, PXB, PHB, NODE (the default) or SYS
 
@@ -31,7 +31,8 @@ class NvidiaMachine:
     """
 
     def __init__(self, path: Path, node: str, gpus: int, model: str = "Tesla T4",
-                 memory: int = 16 * GIB, switch_links: int = 0) -> None:
+                 memory: int = 16 * GIB, switch_links: int = 0,
+                 mig: dict[int, list[str]] | None = None) -> None:
         self.path = path
         self.loaded = True
         self.driver = "550.54.15"
@@ -40,6 +41,8 @@ class NvidiaMachine:
             {"uuid": gpu_uuid(node, index), "model": model, "memoryBytes": memory,
              "minor": gpus - 1 - index, "nvlinks": ["switch"] * switch_links, "processes": []}
             for index in range(gpus)]
+        for index, profiles in (mig or {}).items():
+            self.split(index, profiles)
         self.save()
 
     @property
@@ -48,7 +51,30 @@ class NvidiaMachine:
 
     def device_files(self) -> list[str]:
         """What the driver would make below /dev."""
-        return [*(f"nvidia{gpu['minor']}" for gpu in self.gpus), "nvidiactl", "nvidia-uvm"]
+        return [*(f"nvidia{gpu['minor']}" for gpu in self.gpus), "nvidiactl", "nvidia-uvm",
+                *(f"nvidia-caps/nvidia-cap{minor}" for minor in self.capabilities().values())]
+
+    def split(self, index: int, profiles: list[str]) -> None:
+        """Into MIG instances such as 1g.5gb."""
+        gpu = self.gpus[index]
+        gpu["mig"] = [{"uuid": "MIG" + gpu_uuid(gpu["uuid"] + profile, number)[3:],
+                       "profile": profile, "memoryBytes": int(profile[3:-2]) * GIB,
+                       "gi": int(profile[0]) * 3 + number, "ci": 0}
+                      for number, profile in enumerate(profiles)]
+
+    def capabilities(self, uuid: str | None = None) -> dict[str, int]:
+        """Lines of /proc/driver/nvidia-caps/mig-minors, for one instance or for all."""
+        return {f"gpu{gpu['minor']}/gi{each['gi']}/{part}access":
+                3 + 135 * gpu["minor"] + 9 * each["gi"] + bool(part)
+                for gpu in self.gpus for each in gpu.get("mig", []) for part in ("", "ci0/")
+                if uuid in (None, each["uuid"])}
+
+    def files_of(self, uuid: str) -> list[str]:
+        """Those of a GPU or an instance, without the driver's common ones."""
+        [gpu] = [each for each in self.gpus
+                 if uuid in (each["uuid"], *(part["uuid"] for part in each.get("mig", [])))]
+        return [f"nvidia{gpu['minor']}",
+                *(f"nvidia-caps/nvidia-cap{minor}" for minor in self.capabilities(uuid).values())]
 
     def link(self, a: int, b: int, count: int = 1) -> None:
         self.gpus[a]["nvlinks"] += [b] * count

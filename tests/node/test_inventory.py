@@ -93,14 +93,3 @@ def test_a_failed_gpu_takes_no_pod_until_it_recovers(node):
     assert failing in until("an event", lambda: node.events("GPURecovered"))[0]
     assert len(node.events("GPUFailed")) == 1
     assert node.pid("first") == pid
-
-
-def test_a_gpu_in_mig_mode_is_listed_and_not_shared(node):
-    machine = node.install_nvidia(2, model="NVIDIA A30")
-    machine.gpus[0]["mig"] = ["MIG-one", "MIG-two"]
-    machine.save()
-    node.start()
-    assert "MIG-two" in json.dumps(node.inventory()[0])
-    node.run(gpu_pod("first", "0.6"))
-    assert node.uuids("first") == [machine.gpus[1]["uuid"]]
-    node.cluster.refuse(gpu_pod("second", "0.6"))

@@ -63,10 +63,10 @@ def test_pods_on_one_gpu_show_their_own_use_until_they_end(node, prometheus):
 def test_a_whole_gpu_from_a_vendors_plugin_counts_for_its_pod(node):
     """AMD's driver doesn't split utilization by process, so only kubelet can say whose it is."""
     machine = node.install_amd(2)
-    node.start()
-    with vendor_plugin(node.kubelet.runtime.kubelet_dir, "amd.com/gpu", "0000:11:00.0"):
+    with vendor_plugin(node.kubelet.runtime.kubelet_dir, "amd.com/gpu", ["0000:11:00.0"]):
         until("the vendor's GPU to be on offer",
               lambda: node.kubelet.node()["status"]["allocatable"].get("amd.com/gpu") == "1")
+        node.start()
         node.run(gpu_pod("whole", None, container(resources={"limits": {"amd.com/gpu": "1"}}),
                          nodeName=NAME))
         machine.use(1, process(node.pid("whole"), 70, GIB))

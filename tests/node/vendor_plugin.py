@@ -15,30 +15,34 @@ def field(number, content):
 
 
 @contextlib.contextmanager
-def vendor_plugin(kubelet_dir, resource, device_id, extras=b"", options=b""):
-    """`extras` is Allocate's answer for each container."""
+def vendor_plugin(kubelet_dir, resource, device_ids, extras=b"", options=b"",
+                  socket="vendor.sock"):
+    """`extras` is Allocate's answer for each container. Gives the ids of each call so far."""
     folder = kubelet_dir / "device-plugins"
     ended = threading.Event()
+    allocated = []
 
     def list_and_watch(request, context):
-        yield field(1, field(1, device_id) + field(2, "Healthy"))
+        yield b"".join(field(1, field(1, each) + field(2, "Healthy")) for each in device_ids)
         ended.wait()
 
-    def answer(reply):
-        return grpc.unary_unary_rpc_method_handler(lambda request, context: reply)
+    def allocate(request, context):
+        allocated.append([each for each in device_ids if field(1, each) in request])
+        return field(1, extras)
 
     server = grpc.server(ThreadPoolExecutor(4), [grpc.method_handlers_generic_handler(
         "v1beta1.DevicePlugin",
-        {"GetDevicePluginOptions": answer(options), "Allocate": answer(field(1, extras)),
+        {"GetDevicePluginOptions": grpc.unary_unary_rpc_method_handler(lambda *call: options),
+         "Allocate": grpc.unary_unary_rpc_method_handler(allocate),
          "ListAndWatch": grpc.unary_stream_rpc_method_handler(list_and_watch)})])
-    server.add_insecure_port(f"unix:{folder}/vendor.sock")
+    server.add_insecure_port(f"unix:{folder}/{socket}")
     server.start()
     try:
         with grpc.insecure_channel(f"unix:{folder}/kubelet.sock",
                                    [("grpc.default_authority", "localhost")]) as channel:
             channel.unary_unary("/v1beta1.Registration/Register")(
-                field(1, "v1beta1") + field(2, "vendor.sock") + field(3, resource), timeout=30)
-        yield
+                field(1, "v1beta1") + field(2, socket) + field(3, resource), timeout=30)
+        yield allocated
     finally:
         ended.set()
         server.stop(None).wait()

@@ -17,8 +17,13 @@ prometheus:
   passwordKey: ""
   caKey: ""
 
-# Other systems' manifests to run unchanged: any of hami, kai, aliyun and volcano.
-dialects: []
+# The manifests to run unchanged: any of vendor (nvidia.com/gpu, MIG and amd.com/gpu), hami, kai, aliyun and volcano.
+dialects: [vendor]
+
+# Makes Cluster Autoscaler or Karpenter add nodes for the jobs that wait for room.
+autoscaling:
+  enabled: false
+  resource: nvidia.com/gpu  # what to ask of a pool that has no node yet
 
 # What the webhook adds to each GPU pod.
 gpuPods:

@@ -110,7 +110,7 @@ class AmdDriver : public Driver {
     const auto gpu = std::ranges::find_if(
         gpus_, [&](const AmdGpu& each) { return each.found.device_files == wanted.device_files; });
     if (gpu == gpus_.end()) return {};
-    GpuUse use{.pci_address = gpu->address};
+    GpuUse use;
     // A partition's folder has the whole board's figures, or none.
     if (!gpu->partition) {
       use.memory_bytes = kernel_number(gpu->folder / "mem_info_vram_used");
@@ -177,6 +177,7 @@ class AmdDriver : public Driver {
     const std::uint64_t bytes = KfdProperties(node / "mem_banks/0")["size_in_bytes"];
     if (bytes <= kMostGpuBytes) device.memory_bytes = static_cast<std::int64_t>(bytes);
 
+    gpu.found.pci_address = gpu.address;
     gpu.found.device_files = {"dri/" + render, "kfd"};
     for (const int card : numbered_entries(gpu.folder / "drm", "card")) {
       gpu.found.device_files.emplace_back(fmt::format("dri/card{}", card));

@@ -44,27 +44,28 @@ void add_sharing_containers(const NodePod& pod, const std::vector<DeviceHolder>&
 
 // Vendors' plugins name a GPU by UUID, index, device file or PCI address. "::N" or "/vgpuN" after
 // that is one of several shares.
-void add_vendor_holder(const DeviceHolder& holder, const FoundGpu& gpu, const GpuUse& use,
-                       Tenants& tenants) {
+void add_vendor_holder(const DeviceHolder& holder, const FoundGpu& gpu, Tenants& tenants) {
   if (!holder.resource.starts_with("nvidia.com/") && !holder.resource.starts_with("amd.com/"))
     return;
   const std::string& id = holder.device_id;
   const std::string name = id.substr(0, std::min(id.find("::"), id.find('/')));
   if (name.empty()) return;
-  const bool names_gpu = name == gpu.device.uuid || name == use.pci_address ||
+  const bool names_gpu = name == gpu.device.uuid || name == gpu.pci_address ||
                          name == std::to_string(gpu.device.index) ||
                          (!gpu.device_files.empty() && name == gpu.device_files.front().native());
-  if (!names_gpu && std::ranges::count(gpu.device.mig_instances, name) == 0) return;
+  if (!names_gpu && std::ranges::count(gpu.device.mig_instances, name, &MigInstance::uuid) == 0)
+    return;
   tenants.containers.insert({holder.space, holder.pod, holder.container});
   tenants.whole = tenants.whole || (names_gpu && name == id);
 }
 
-Tenants tenants_of(const FoundGpu& gpu, const GpuUse& use, const std::vector<NodePod>& pods,
+Tenants tenants_of(const FoundGpu& gpu, const std::vector<NodePod>& pods,
                    const std::vector<DeviceHolder>& holders) {
   Tenants tenants;
   for (const NodePod& pod : pods) {
     const GpuGrant* grant = pod.allocation ? grant_on(pod.allocation->gpus, gpu.device) : nullptr;
-    if (grant == nullptr) continue;
+    // Kubelet says which container has each of the vendor's devices.
+    if (grant == nullptr || !pod.vendor_asks.empty()) continue;
     if (pod.allocation->containers.empty()) {
       add_sharing_containers(pod, holders, tenants);
     } else {
@@ -72,7 +73,7 @@ Tenants tenants_of(const FoundGpu& gpu, const GpuUse& use, const std::vector<Nod
     }
     tenants.whole = tenants.whole || grant->share == kWholeGpu;
   }
-  for (const DeviceHolder& holder : holders) add_vendor_holder(holder, gpu, use, tenants);
+  for (const DeviceHolder& holder : holders) add_vendor_holder(holder, gpu, tenants);
   // Older kubelets go on listing the devices of pods that have finished.
   std::erase_if(tenants.containers, [&](const ContainerName& name) {
     return std::ranges::none_of(
@@ -108,7 +109,7 @@ std::map<ContainerName, ContainerUse> attribute_use(const FoundGpu& gpu, const G
                                                     const std::vector<NodePod>& pods,
                                                     const std::vector<DeviceHolder>& holders,
                                                     const std::filesystem::path& proc) {
-  Tenants tenants = tenants_of(gpu, use, pods, holders);
+  Tenants tenants = tenants_of(gpu, pods, holders);
   std::map<ContainerName, std::vector<ProcessUse>> processes;
   bool strangers = false;
   bool unseen = false;  // a process that might be anybody's

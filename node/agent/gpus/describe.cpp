@@ -36,8 +36,12 @@ std::string describe_gpu(const FoundGpu& gpu) {
   if (!gpu.device_files.empty())
     add("devices", fmt::format("{}", fmt::join(device_paths_of(gpu), " ")));
   add("health", device.healthy ? "healthy" : "unhealthy: " + gpu.fault);
-  if (device.mig) add("MIG", "on, so this GPU is not shared");
-  for (const std::string& instance : device.mig_instances) add("instance", instance);
+  if (device.mig) add("MIG", "on, so only its instances are offered");
+  for (const auto& [uuid, profile, bytes] : device.mig_instances) {
+    add("instance", profile.empty()
+                        ? uuid + ", not offered: its profile or capability files are unknown"
+                        : fmt::format("{} {}, {} MiB", uuid, profile, bytes / kMiB));
+  }
   return text;
 }
 

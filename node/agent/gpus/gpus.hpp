@@ -45,7 +45,6 @@ struct GpuUse {
   bool utilization_by_process = false;
   bool memory_by_process = false;
   std::vector<ProcessUse> processes;
-  std::string pci_address;  // where the vendor's device plugin names a GPU by it
 };
 
 class BootMemo;

@@ -27,6 +27,10 @@ std::vector<Excess> MemoryGuard::judge(const Hardware& hardware, const std::vect
   std::vector<Excess> found;
   for (const GpuDevice& gpu : hardware.devices()) {
     if (gpu.offered() && gpu.memory_bytes > 0) judge_gpu(gpu, uses.at(gpu.index), pods, now, found);
+    for (const MigInstance& instance : gpu.mig_instances) {
+      if (gpu.healthy && instance.memory_bytes > 0)
+        judge_gpu(gpu.part(instance), uses.at(gpu.index), pods, now, found, true);
+    }
   }
   return found;
 }
@@ -50,20 +54,23 @@ bool MemoryGuard::follow(const Excess& excess, Time now, std::vector<Excess>& fo
 }
 
 void MemoryGuard::judge_gpu(const GpuDevice& gpu, const GpuUse& use,
-                            const std::vector<NodePod>& pods, Time now,
-                            std::vector<Excess>& found) {
+                            const std::vector<NodePod>& pods, Time now, std::vector<Excess>& found,
+                            bool is_instance) {
   auto held = memory_by_pod(use, proc_);
   if (!held) return;
   std::int64_t in_pods = 0;
   for (const auto& [uid, bytes] : *held) in_pods += bytes;
-  std::int64_t free = gpu.memory_bytes - use.memory_bytes.value_or(in_pods);
+  std::int64_t free = gpu.memory_bytes - (is_instance ? 0 : use.memory_bytes.value_or(in_pods));
 
   std::int64_t most_owed = 0;  // to one pod, of what it booked
   std::optional<Excess> worst;
   for (const NodePod& pod : pods) {
     const GpuGrant* grant = pod.allocation ? grant_on(pod.allocation->gpus, gpu) : nullptr;
     if (grant == nullptr) continue;
+    // The figures are the card's, so they cannot be split among a pod's instances.
+    if (is_instance && pod.allocation->gpus.size() > 1) return;
     const Excess each{&pod, gpu.index, grant->memory_bytes, (*held)[pod.uid]};
+    if (is_instance) free -= each.used;
     if (pod.terminating) {
       free += each.used;
       continue;

@@ -38,7 +38,7 @@ class MemoryGuard {
   };
 
   void judge_gpu(const GpuDevice& gpu, const GpuUse& use, const std::vector<NodePod>& pods,
-                 Time now, std::vector<Excess>& found);
+                 Time now, std::vector<Excess>& found, bool is_instance = false);
   // True if it has been far over for long enough.
   bool follow(const Excess& excess, Time now, std::vector<Excess>& found);
 

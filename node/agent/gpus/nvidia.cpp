@@ -7,6 +7,7 @@
 #include "node/agent/gpus/kernel_files.hpp"
 #include "node/agent/gpus/nvidia_folders.hpp"
 #include "node/agent/gpus/nvidia_links.hpp"
+#include "node/agent/gpus/nvidia_mig.hpp"
 #include "node/agent/gpus/nvidia_use.hpp"
 #include "node/agent/gpus/xid_memo.hpp"
 
@@ -121,7 +122,7 @@ class NvidiaDriver : public Driver {
       std::error_code ignored;
       if (std::filesystem::exists(dev / file, ignored)) gpu.device_files.emplace_back(file);
     }
-    read_mig(device, gpu.device);
+    read_mig(*library_, device, minor, paths_.proc, dev, gpu);
 
     if (std::exchange(watched_[gpu.device.uuid].device, device) != device) {
       xids_.review(gpu.device.uuid, needs_reset(device));
@@ -149,22 +150,6 @@ class NvidiaDriver : public Driver {
     if (library_->fields(device, 1, &action) != nvml::kSuccess || action.status != nvml::kSuccess)
       return std::nullopt;
     return static_cast<unsigned>(action.value) != 0;
-  }
-
-  void read_mig(nvml::Device device, GpuDevice& gpu) const {
-    unsigned current = 0;
-    unsigned pending = 0;
-    gpu.mig = library_->mig_mode(device, &current, &pending) == nvml::kSuccess && current != 0;
-    unsigned capacity = 0;
-    if (!gpu.mig || library_->mig_capacity(device, &capacity) != nvml::kSuccess) return;
-    for (unsigned slot = 0; slot < capacity; ++slot) {
-      nvml::Device instance = nullptr;
-      TextBuffer uuid{};
-      if (library_->mig_device(device, slot, &instance) == nvml::kSuccess &&
-          library_->uuid(instance, uuid.data(), nvml::kTextSize) == nvml::kSuccess) {
-        gpu.mig_instances.emplace_back(uuid.data());
-      }
-    }
   }
 
   void collect_xids() {

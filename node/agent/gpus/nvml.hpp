@@ -59,6 +59,8 @@ class Library {
   Function<Device, unsigned*, unsigned*> mig_mode{find("nvmlDeviceGetMigMode")};
   Function<Device, unsigned*> mig_capacity{find("nvmlDeviceGetMaxMigDeviceCount")};
   Function<Device, unsigned, Device*> mig_device{find("nvmlDeviceGetMigDeviceHandleByIndex")};
+  Function<Device, unsigned*> gpu_instance{find("nvmlDeviceGetGpuInstanceId")};
+  Function<Device, unsigned*> compute_instance{find("nvmlDeviceGetComputeInstanceId")};
 
   Function<EventSet*> create_events{find("nvmlEventSetCreate")};
   Function<EventSet> free_events{find("nvmlEventSetFree")};

@@ -14,7 +14,6 @@
 namespace cellshare::agent {
 namespace {
 
-constexpr const char* kOwnSocket = "cellshare.sock";
 constexpr const char* kKubeletSocket = "kubelet.sock";
 constexpr auto kCheckWatcherEvery = std::chrono::milliseconds(500);
 constexpr auto kWatchPatience = std::chrono::seconds(10);
@@ -28,15 +27,14 @@ void write_options(v1beta1::Options& options) {
   options.set_get_preferred_allocation_available(true);
 }
 
-// Any will do. Kubelet lists them at random, so one that has just been freed is seldom chosen.
-std::vector<std::string> choose_free(const v1beta1::PreferenceRequest::Container& container) {
-  const auto& inherited = container.must_include();
-  std::vector<std::string> chosen;
-  for (const std::string& id : container.available()) {
-    if (inherited.size() + std::ssize(chosen) >= container.size()) break;
-    if (std::ranges::count(inherited, id) == 0) chosen.push_back(id);
+v1beta1::DeviceList list_of(const std::vector<OfferedDevice>& devices) {
+  v1beta1::DeviceList list;
+  for (const auto& [id, healthy] : devices) {
+    auto& device = *list.add_devices();
+    device.set_id(id);
+    device.set_health(healthy ? "Healthy" : "Unhealthy");
   }
-  return chosen;
+  return list;
 }
 
 void write_extras(const ContainerExtras& extras, v1beta1::AllocateResponse::Container& container) {
@@ -73,7 +71,7 @@ grpc::Status status_of(const Work& work) {
 class DevicePlugin::Session final : public v1beta1::DevicePlugin::Service {
  public:
   explicit Session(const DevicePlugin& plugin)
-      : plugin_(plugin), socket_(plugin.folder_ / kOwnSocket) {
+      : plugin_(plugin), socket_(plugin.folder_ / plugin.socket_) {
     grpc::ServerBuilder builder;
     builder.AddListeningPort("unix:" + socket_.string(), grpc::InsecureServerCredentials());
     builder.RegisterService(this);
@@ -102,16 +100,14 @@ class DevicePlugin::Session final : public v1beta1::DevicePlugin::Service {
 
   grpc::Status ListAndWatch(grpc::ServerContext* context, const v1beta1::Empty* /*request*/,
                             grpc::ServerWriter<v1beta1::DeviceList>* writer) override {
-    v1beta1::DeviceList list;
-    for (const std::string& id : plugin_.ids_) {
-      auto& device = *list.add_devices();
-      device.set_id(id);
-      device.set_health("Healthy");
-    }
     ++watchers_;
     watched_ = true;
-    bool open = writer->Write(list);
-    while (open) open = pause_for(stop_.get_token(), kCheckWatcherEvery) && !context->IsCancelled();
+    std::optional<std::uint64_t> written;
+    do {
+      const std::uint64_t changes = plugin_.changes_;
+      if (std::exchange(written, changes) != changes && !writer->Write(list_of(plugin_.devices())))
+        break;
+    } while (pause_for(stop_.get_token(), kCheckWatcherEvery) && !context->IsCancelled());
     --watchers_;
     return grpc::Status::OK;
   }
@@ -121,11 +117,12 @@ class DevicePlugin::Session final : public v1beta1::DevicePlugin::Service {
                                       v1beta1::PreferenceResponse* response) override {
     return status_of([&] {
       for (const auto& container : request->containers()) {
-        const std::vector<std::string> chosen = choose_free(container);
-        plugin_.handler_.take(chosen);
-        auto& ids = *response->add_containers()->mutable_ids();
-        ids = container.must_include();
-        ids.Add(chosen.begin(), chosen.end());
+        const auto chosen = plugin_.handler_.prefer(
+            {{container.available().begin(), container.available().end()},
+             {container.must_include().begin(), container.must_include().end()},
+             static_cast<std::size_t>(container.size())},
+            stop_.get_token());
+        response->add_containers()->mutable_ids()->Add(chosen.begin(), chosen.end());
       }
     });
   }
@@ -155,14 +152,26 @@ class DevicePlugin::Session final : public v1beta1::DevicePlugin::Service {
   std::unique_ptr<grpc::Server> server_;
 };
 
-DevicePlugin::DevicePlugin(const std::filesystem::path& kubelet_dir, std::string resource,
-                           std::vector<std::string> ids, DeviceHandler& handler)
+DevicePlugin::DevicePlugin(const std::filesystem::path& kubelet_dir, std::string socket,
+                           std::string resource, DeviceHandler& handler)
     : folder_(kubelet_dir / "device-plugins"),
+      socket_(std::move(socket)),
       resource_(std::move(resource)),
-      ids_(std::move(ids)),
       handler_(handler) {}
 
 DevicePlugin::~DevicePlugin() = default;
+
+void DevicePlugin::offer(std::vector<OfferedDevice> devices) {
+  const std::lock_guard lock(mutex_);
+  if (devices == devices_) return;
+  devices_ = std::move(devices);
+  ++changes_;
+}
+
+std::vector<OfferedDevice> DevicePlugin::devices() const {
+  const std::lock_guard lock(mutex_);
+  return devices_;
+}
 
 void DevicePlugin::keep_registered() {
   if (session_ && session_->alive()) return;
@@ -175,7 +184,7 @@ void DevicePlugin::keep_registered() {
 
   v1beta1::RegisterRequest request;
   request.set_version("v1beta1");
-  request.set_endpoint(kOwnSocket);
+  request.set_endpoint(socket_);
   request.set_resource_name(resource_);
   write_options(*request.mutable_options());
   grpc::ClientContext context;
@@ -185,7 +194,7 @@ void DevicePlugin::keep_registered() {
       v1beta1::Registration::NewStub(dial(kubelet))->Register(&context, request, &reply);
   if (!status.ok()) reject("cannot register at {}: {}", kubelet.string(), status.error_message());
   session_ = std::move(session);
-  spdlog::info("registered with kubelet: {} of {}", ids_.size(), resource_);
+  spdlog::info("registered with kubelet: {} of {}", devices().size(), resource_);
 }
 
 }  // namespace cellshare::agent

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -25,14 +27,27 @@ struct ContainerExtras {
   std::map<std::string, std::string> variables;
 };
 
+struct OfferedDevice {
+  std::string id;
+  bool healthy = true;
+
+  bool operator==(const OfferedDevice&) const = default;
+};
+
+// What kubelet lets the plugin choose among for one container.
+struct Choice {
+  std::vector<std::string> available;  // in no order
+  std::vector<std::string> inherited;  // from an init container; these must be chosen
+  std::size_t size = 0;
+};
+
 // Answers kubelet, on several threads at once. An exception's message becomes the pod's event.
 class DeviceHandler {
  public:
   virtual ~DeviceHandler() = default;
 
-  // Just before `allocate`, with the devices that no container holds yet. So it leaves out those
-  // that are inherited from an init container. Throwing fails the pod.
-  virtual void take(const std::vector<std::string>& ids) = 0;
+  // Just before `allocate`, unless the container inherits all its devices. Throwing fails the pod.
+  virtual std::vector<std::string> prefer(const Choice& choice, const std::stop_token& stop) = 0;
   // When a pod is admitted, for each container in order; kubelet does not say which. Throwing fails
   // the pod.
   virtual ContainerExtras allocate(const std::vector<std::string>& ids) = 0;
@@ -40,25 +55,31 @@ class DeviceHandler {
   virtual void pre_start(const std::vector<std::string>& ids, const std::stop_token& stop) = 0;
 };
 
-// Offers kubelet a fixed list of devices, all healthy, until destroyed.
+// Offers kubelet the devices of one resource, until destroyed.
 class DevicePlugin {
  public:
-  DevicePlugin(const std::filesystem::path& kubelet_dir, std::string resource,
-               std::vector<std::string> ids, DeviceHandler& handler);
+  DevicePlugin(const std::filesystem::path& kubelet_dir, std::string socket, std::string resource,
+               DeviceHandler& handler);
   ~DevicePlugin();
   DevicePlugin(const DevicePlugin&) = delete;
   DevicePlugin& operator=(const DevicePlugin&) = delete;
 
+  void offer(std::vector<OfferedDevice> devices);
   // Serves and registers anew unless kubelet is watching; call it often. Throws InputError.
   void keep_registered();
 
  private:
   class Session;
 
+  std::vector<OfferedDevice> devices() const;
+
   const std::filesystem::path folder_;
+  const std::string socket_;
   const std::string resource_;
-  const std::vector<std::string> ids_;
   DeviceHandler& handler_;
+  mutable std::mutex mutex_;
+  std::vector<OfferedDevice> devices_;
+  std::atomic<std::uint64_t> changes_ = 0;
   std::unique_ptr<Session> session_;
 };
 

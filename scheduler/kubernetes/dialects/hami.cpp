@@ -27,13 +27,17 @@ void translate_policies(JsonView notes, Translation& into) {
 }  // namespace
 
 void translate_hami(JsonView pod, Translation& into) {
-  if (!into.resources.contains(std::string(kHami.count))) translate_vgpus(pod, kHami, into);
+  const JsonView notes = pod["metadata"]["annotations"];
+  const bool is_plain = into.keeps_whole && into.demands.empty() &&
+                        pod_gpu_resources(pod).other.empty() && !notes[kHami.mode] &&
+                        !notes["nvidia.com/numa-bind"];
+  if (!is_plain && !into.resources.contains(std::string(kHami.count)))
+    translate_vgpus(pod, kHami, into);
   for (const JsonView container : all_containers(pod)) {
     if (take_resource(container, "nvidia.com/priority", into))
       into.warnings.emplace_back(
           "nvidia.com/priority is ignored; use sharedgpu/priority or a PriorityClass");
   }
-  const JsonView notes = pod["metadata"]["annotations"];
   if (notes["hami.io/vulkan"])
     into.warnings.emplace_back("hami.io/vulkan is ignored; Vulkan's memory is not capped");
   translate_choice(notes, into);

@@ -53,6 +53,7 @@ void translate_kai(JsonView pod, Translation& into) {
   if (pod["spec"]["schedulerName"].text() != "kai-scheduler") return;
   into.takes_over = true;
   for (const JsonView container : all_containers(pod)) {
+    if (into.keeps_whole && into.demands.empty()) break;
     if (const auto count = take_resource(container, "nvidia.com/gpu", into); count > 0)
       into.demands.push_back({container["name"].string(), std::to_string(*count)});
   }

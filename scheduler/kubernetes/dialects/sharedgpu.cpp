@@ -191,16 +191,17 @@ Sharing read_sharing(const PodKeys& read, std::string_view ns) {
 }
 
 Request read_request(const PodKeys& read, std::string_view ns,
-                     std::span<const ContainerName> containers) {
+                     std::span<const ContainerName> containers, std::vector<Demand> of_vendor) {
   Request request{.demands = read_demands(read, containers),
                   .models = read(keys::kModel, parse_models).value_or(std::vector<std::string>{}),
                   .priority = read(keys::kPriority, parse_priority).value_or(0),
                   .policy = read(keys::kPolicy, parse_pod_policy),
                   .sharing = read_sharing(read, ns)};
   auto& demands = request.demands;
-  if (demands.empty() && !request.models.empty())
+  if (demands.empty() && of_vendor.empty() && !request.models.empty())
     reject("{} names a model, but the pod asks for no GPU; add {}", keys::kModel, keys::kRequest);
   std::erase_if(demands, [](const Demand& each) { return each.limit == 0; });
+  if (demands.empty()) demands = std::move(of_vendor);
   if (demands.empty() && request.sharing.limited())
     reject("the pod says who shares its GPU, but asks for none; add {}", keys::kRequest);
   if (request.sharing.affinity.empty()) return request;

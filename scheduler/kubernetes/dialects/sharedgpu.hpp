@@ -21,8 +21,9 @@ namespace sharedgpu {
 void reject_unknown_keys(const PodKeys& keys);
 
 // All but the node's own resources. The containers are in the order that they start.
+// The last is what it asks for if its keys ask for nothing.
 Request read_request(const PodKeys& read, std::string_view ns,
-                     std::span<const ContainerName> containers);
+                     std::span<const ContainerName> containers, std::vector<Demand> of_vendor = {});
 
 Sharing read_sharing(const PodKeys& read, std::string_view ns);
 

@@ -38,14 +38,13 @@ std::map<std::string, std::string> demand_keys(JsonView pod, const std::vector<A
 }  // namespace
 
 std::vector<std::string> dialect_names() {
-  std::vector<std::string> names;
-  names.reserve(kDialects.size());
+  std::vector<std::string> names{std::string(kVendorDialect)};
   for (const auto& [name, read] : kDialects) names.emplace_back(name);
   return names;
 }
 
 Translation translate(JsonView pod, std::span<const std::string> dialects) {
-  Translation translation;
+  Translation translation{.keeps_whole = std::ranges::count(dialects, kVendorDialect) > 0};
   for (const auto& [name, read] : kDialects) {
     if (std::ranges::count(dialects, name) > 0) read(pod, translation);
   }
@@ -65,7 +64,8 @@ std::map<std::string, std::string> keys_for(JsonView pod, const Translation& tra
   const PodKeys own = PodKeys::of(pod);
   // A launcher may share its workers' annotations.
   const auto is_demand = [](const auto& each) { return keys::is_demand(each.first); };
-  if (written.empty() && std::ranges::none_of(own.labels, is_demand) &&
+  if (written.empty() && !pod_gpu_resources(pod).any() &&
+      std::ranges::none_of(own.labels, is_demand) &&
       std::ranges::none_of(own.annotations, is_demand))
     return {};
   if (!translation.models.empty() || (!models.empty() && own.name(keys::kModel).empty()))

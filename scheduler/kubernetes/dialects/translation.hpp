@@ -12,6 +12,9 @@
 
 namespace cellshare {
 
+// Its spelling needs no translation, and is read as it stands.
+inline constexpr std::string_view kVendorDialect = "vendor";
+
 // One container's demand, as the values of our keys. Those that are empty are left out.
 struct Asked {
   std::string container;
@@ -32,7 +35,8 @@ struct Translation {
   std::string policy;
   std::map<std::string, std::string> annotations;  // that system's own, to add
   std::vector<std::string> warnings;
-  bool takes_over = false;  // from a scheduler that is gone, even if the pod asks for no GPU
+  bool takes_over = false;   // from a scheduler that is gone, even if the pod asks for no GPU
+  bool keeps_whole = false;  // leave a plain nvidia.com/gpu to the vendor's dialect
 };
 
 // Each adds what the pod says in one dialect, or throws InputError if we cannot honour that.

@@ -11,7 +11,7 @@ std::vector<RequestMix::Sample> samples_of(const Request& request) {
   const auto parts = lasting > 0 ? lasting : std::ssize(request.demands);
   std::vector<RequestMix::Sample> samples;
   for (const Demand& each : request.demands) {
-    if (each.init && lasting > 0) continue;
+    if ((each.init && lasting > 0) || each.resource.starts_with(kMigPrefix)) continue;
     samples.push_back({each.count, each.share, each.memory_bytes, request.host.cpu_milli / parts,
                        request.host.memory_bytes / parts, request.models, each.memory_part});
   }

@@ -18,6 +18,7 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr const char* kVisibleDevices = "NVIDIA_VISIBLE_DEVICES";
+constexpr const char* kDefaultScheduler = "default-scheduler";
 constexpr const char* kSafeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 
 Json from_annotation(std::string_view variable, std::string_view key) {
@@ -160,9 +161,15 @@ bool names_a_gpu(JsonView pod) {
          (metadata["annotations"][keys::kUuid] && !metadata["annotations"][keys::kAllocation]);
 }
 
+bool has_our_keys(JsonView pod) {
+  const auto is_ours = [](const auto& each) { return each.first.starts_with(keys::kPrefix); };
+  return std::ranges::any_of(pod["metadata"]["labels"].members(), is_ours) ||
+         std::ranges::any_of(pod["metadata"]["annotations"].members(), is_ours);
+}
+
 void name_scheduler(Json& spec, const std::string& ours, std::vector<std::string>& warnings) {
   const std::string named = spec.value("schedulerName", ours);
-  if (named != ours && named != "default-scheduler")
+  if (named != ours && named != kDefaultScheduler)
     warnings.push_back(fmt::format("schedulerName {} is replaced by {}", quote(named), ours));
   spec["schedulerName"] = ours;
 }
@@ -171,6 +178,28 @@ void name_scheduler(Json& spec, const std::string& ours, std::vector<std::string
 bool is_daemon(JsonView pod) {
   return std::ranges::any_of(pod["metadata"]["ownerReferences"].items(),
                              [](JsonView owner) { return owner["kind"].text() == "DaemonSet"; });
+}
+
+// Its own setting would override the plugin's, and could name GPUs that others share.
+void drop_chosen_gpus(Json& container) {
+  JsonParser parser;
+  const JsonView read = parser.parse(container.dump());
+  if (!gpu_resources(read["resources"]["limits"]).any() || !container.contains("env") ||
+      read["securityContext"]["privileged"].boolean() == true)
+    return;
+  std::erase_if(container["env"].get_ref<Json::array_t&>(),
+                [](const Json& each) { return each.value("name", "") == kVisibleDevices; });
+}
+
+// It runs without any of this too, so one that has chosen its node or its scheduler keeps that.
+void prepare_vendor_pod(JsonView pod, const AdmissionSettings& settings, bool queue_is_long,
+                        Json& spec) {
+  for (Json* container : containers_of(spec)) drop_chosen_gpus(*container);
+  if (!node_of(pod).empty()) return;
+  if (spec.value("schedulerName", kDefaultScheduler) == kDefaultScheduler)
+    spec["schedulerName"] = settings.scheduler_name;
+  if (queue_is_long && !has_our_gate(pod) && spec["schedulerName"] == settings.scheduler_name)
+    spec["schedulingGates"].push_back({{"name", keys::kGate}});
 }
 
 // By a resource or a claim; or as KAI and KubeShare do it, by a variable that is filled in later.
@@ -254,9 +283,15 @@ std::string prepare_gpu_pod(JsonView pod, const AdmissionSettings& settings, boo
   JsonParser parser;
   pod = parser.parse(after.dump());
   const Pod read = read_valid_pod(pod);
-  if (read.request.wants_gpus() || !read.gang.name.empty() || translation.takes_over)
+  const bool by_keys = read.request.wants_gpus() && !read.request.in_vendor_form();
+  // Another scheduler may be running the gang that the vendor's form is part of.
+  const bool own_gang =
+      !read.gang.name.empty() && (!read.request.in_vendor_form() || has_our_keys(pod));
+  if (by_keys || own_gang || translation.takes_over)
     name_scheduler(after["spec"], settings.scheduler_name, told);
-  if (!read.request.wants_gpus()) return Json::diff(before, after).dump();
+  if (read.request.in_vendor_form() && std::ranges::count(settings.dialects, kVendorDialect) > 0)
+    prepare_vendor_pod(pod, settings, queue_is_long, after["spec"]);
+  if (!by_keys) return Json::diff(before, after).dump();
   if (!node_of(pod).empty()) {
     reject(
         "a pod with spec.nodeName skips the scheduler, so no GPU would be booked for it; use "
@@ -279,7 +314,8 @@ std::string prepare_gpu_pod(JsonView pod, const AdmissionSettings& settings, boo
 std::string hide_gpus(JsonView pod) try {
   // The other webhook prepares or refuses such a pod.
   if (const Pod read = read_pod(pod);
-      read.request.wants_gpus() || !read.problem.empty() || is_daemon(pod))
+      (read.request.wants_gpus() && !read.request.in_vendor_form()) || !read.problem.empty() ||
+      is_daemon(pod))
     return "[]";
   const Json before = Json::parse(pod.dump());
   Json after = before;

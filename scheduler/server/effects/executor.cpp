@@ -63,6 +63,14 @@ void Executor::run(Effects effects, std::uint64_t term) {
       },
       [&](effect::Reread& each) { write(calls_, std::move(each.pod), "read", reread); },
       [&](effect::Bind& each) { binder_.send(std::move(each), term); },
+      [&](effect::Adopt& each) {
+        write(calls_, std::move(each.pod), "book GPUs for",
+              [this, term, allocation = std::move(each.allocation)](const PodRef& pod,
+                                                                    const auto& stop) {
+                return leadership_.confirm(term, stop) ? pods_.adopt(pod, allocation, stop)
+                                                       : pods_.read(pod, stop);
+              });
+      },
       [&](effect::MarkStarted& each) {
         write(notes_, std::move(each.pod), "mark the gang of",
               annotating(keys::kGroupState, "started"));

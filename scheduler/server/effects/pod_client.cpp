@@ -31,7 +31,13 @@ PodReply PodClient::look(const PodRef& pod, http::Call call, const std::stop_tok
       event::PodBound bound = read_bound_pod(object).event;
       bound.assumed = true;
       cluster_.tell(std::move(bound));
-      return {.state = kBound, .node = node, .problem = "the pod is already bound to " + node};
+      const JsonView metadata = object["metadata"];
+      const bool booked =
+          metadata["annotations"][keys::kAllocation].text().find(pod.uid) != std::string::npos;
+      return {.state = kBound,
+              .node = node,
+              .problem = "the pod is already bound to " + node,
+              .unbooked_version = booked ? "" : metadata["resourceVersion"].string()};
     }
     seen.state = kUnbound;
     seen.pending = read_valid_pod(object);
@@ -59,6 +65,23 @@ PodReply PodClient::annotate(const PodRef& pod, std::string_view key,
   OrderedJson change{{"metadata", {{"uid", pod.uid}}}};
   change["metadata"]["annotations"][std::string(key)] = value ? OrderedJson(*value) : nullptr;
   return patch(pod, dump_json(change), stop);
+}
+
+PodReply PodClient::adopt(const PodRef& pod, const Allocation& allocation,
+                          const std::stop_token& stop) const {
+  // Kubelet's writes of its status can come between.
+  constexpr int kTries = 3;
+  PodReply seen;
+  for (int tried = 0; tried < kTries && seen.state == PodReply::State::kUnknown; ++tried) {
+    seen = read(pod, stop);
+    if (seen.unbooked_version.empty()) break;
+    OrderedJson change{{"metadata", {{"resourceVersion", seen.unbooked_version}}}};
+    OrderedJson& notes = change["metadata"]["annotations"];
+    notes[std::string(keys::kAllocation)] = write_allocation(allocation);
+    notes[std::string(keys::kUuid)] = device_list(allocation.gpus);
+    seen = patch(pod, dump_json(change), stop);
+  }
+  return seen;
 }
 
 PodReply PodClient::touch(const PodRef& pod, const std::stop_token& stop) const {

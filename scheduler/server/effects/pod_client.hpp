@@ -15,6 +15,7 @@ struct PodReply {
   std::string node;
   std::optional<Pod> pending;  // if unbound, with a valid request
   std::string problem;
+  std::string unbooked_version;  // its resourceVersion, if it is bound and has no allocation
 };
 
 // Blocking calls about one pod. Each also tells the engine if the pod is gone or bound.
@@ -26,6 +27,9 @@ class PodClient {
   // Without a value, removes the annotation.
   PodReply annotate(const PodRef& pod, std::string_view key, std::optional<std::string_view> value,
                     const std::stop_token& stop) const;
+  // Only if the pod has no allocation, which another leader may have given it.
+  PodReply adopt(const PodRef& pod, const Allocation& allocation,
+                 const std::stop_token& stop) const;
   // Changes the pod, which makes kube-scheduler try it again.
   PodReply touch(const PodRef& pod, const std::stop_token& stop) const;
   PodReply lift_gate(const PodRef& pod, const std::stop_token& stop) const;

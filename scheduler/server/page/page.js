@@ -158,6 +158,8 @@ function memoryInWords(gpu) {
     gpu.usedBytes !== null && `${size(gpu.usedBytes)} in use`);
 }
 
+const numberOf = (gpu) => ("instance" in gpu ? `${gpu.index}.${gpu.instance}` : gpu.index);
+
 // What the bar cannot show.
 function gpuTags(gpu) {
   const shareless = gpu.pods.filter((pod) => pod.share === 0 && pod.state !== "reserved").length;
@@ -173,11 +175,11 @@ function gpuTags(gpu) {
 function gpuRow(gpu) {
   const tags = gpuTags(gpu);
   return el("li.gpu", {
-    "data-key": gpu.index,
+    "data-key": numberOf(gpu),
     "data-unoffered": !gpu.healthy || gpu.mig,
     "data-sought": isSought(gpu.uuid, ...gpu.pods.map(fullName)),
   },
-  el("span.index", {}, el("span.spoken", {}, "GPU "), gpu.index),
+  el("span.index", {}, el("span.spoken", {}, "GPU "), numberOf(gpu)),
   el("div.bars", {}, shareBar(gpu), memoryBar(gpu)),
   el("span.figure.share", {}, percent(gpu.bookedShare), el("span.spoken", {}, " booked")),
   el("span.figure.live.measured", {},
@@ -215,14 +217,14 @@ function gpuTable(node) {
     podMark(pod, {}), el("b", {}, fullName(pod)), " ", el("small", {}, booking(pod))));
   return el("table.gpus", {},
     el("thead", {}, el("tr", {}, ["GPU", "Device", "Pods"].map(columnHead))),
-    el("tbody", {}, node.gpus.map((gpu) => el("tr", { "data-key": gpu.index },
-      el("th", { scope: "row" }, gpu.index),
+    el("tbody", {}, node.gpus.map((gpu) => el("tr", { "data-key": numberOf(gpu) },
+      el("th", { scope: "row" }, numberOf(gpu)),
       el("td", {}, el("div", {}, listed(gpu.model, gpu.cellId)), el("code", {}, gpu.uuid)),
       el("td", {}, el("ul", {}, pods(gpu)), el("small", {}, memoryInWords(gpu)))))));
 }
 
 function heatMap(node) {
-  const index = (position) => node.gpus[position].index;
+  const index = (position) => numberOf(node.gpus[position]);
   const link = (score, from, to) => (from === to ? el("td.self", {}, "·") : el("td", {
     "data-heat": HEAT_STEPS.filter((step) => score >= step).length,
     "title": `GPU ${index(from)} to GPU ${index(to)}`,
@@ -230,7 +232,7 @@ function heatMap(node) {
   return el("figure", {},
     el("div.scrolls", { "tabindex": 0, "role": "group", "aria-label": "Link scores" },
       el("table.links", {},
-        el("tr", {}, ["GPU", ...node.gpus.map((gpu) => gpu.index)].map(columnHead)),
+        el("tr", {}, ["GPU", ...node.gpus.map(numberOf)].map(columnHead)),
         node.links.map((row, from) => el("tr", {},
           el("th", { scope: "row" }, index(from)),
           row.map((score, to) => link(score, from, to)))))),

@@ -5,6 +5,7 @@
 #include "base/threads.hpp"
 #include "scheduler/kubernetes/binding.hpp"
 #include "scheduler/kubernetes/node_reader.hpp"
+#include "scheduler/kubernetes/placeholder_pod.hpp"
 #include "scheduler/kubernetes/pod_reader.hpp"
 
 namespace cellshare {
@@ -81,6 +82,7 @@ void PodSync::count_unplaced(const std::string& uid, bool unplaced) {
 }
 
 void PodSync::note_unbound(JsonView object) {
+  if (is_placeholder(object)) return;
   Pod pod = read_pod(object);
   const auto gates = object["spec"]["schedulingGates"].items().size();
   if (term_to_fence_ != 0 && is_fenced(pod) && gates == 0) unbound_.push_back(pod.ref);

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/json_writer.hpp"
+#include "scheduler/kubernetes/placeholder_pod.hpp"
 #include "scheduler/kubernetes/pod_reader.hpp"
 
 namespace cellshare {
@@ -80,10 +81,12 @@ http::Response Verbs::filter(JsonView call) {
   std::string busy;
   std::string never;
   Pod pod = read_pod(object);
-  if (!pod.problem.empty()) {
-    metrics_.count_refusal("invalid_request");
+  if (!pod.problem.empty() || is_placeholder(object)) {
+    if (!pod.problem.empty()) metrics_.count_refusal("invalid_request");
     const std::string reason =
-        json_string(fmt::format("node(s) refused an invalid GPU request: {}", pod.problem));
+        json_string(pod.problem.empty()
+                        ? "node(s) would hold this placeholder, and are left to the waiting pods"
+                        : fmt::format("node(s) refused an invalid GPU request: {}", pod.problem));
     for (const auto name : candidates.names) append_member(never, name, reason);
     return filter_reply(candidates, {}, busy, never);
   }
@@ -132,6 +135,7 @@ http::Response Verbs::prioritize(JsonView call) {
 }
 
 void Verbs::preempt(JsonView call, const http::Responder& respond) {
+  if (is_placeholder(pod_of(call))) return respond({.body = R"({"NodeNameToMetaVictims":{}})"});
   preempt_.answer(read_pod(pod_of(call)), call, respond);
 }
 

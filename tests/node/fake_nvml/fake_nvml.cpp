@@ -67,6 +67,11 @@ Status with_gpu(Device device, Answer answer) {
   return answer(gpus[device->gpu]);
 }
 
+// A MIG instance's own description, or else its card's.
+const Json& itself(const Json& gpu, Device device) {
+  return device->instance < 0 ? gpu : gpu.at("mig").at(device->instance);
+}
+
 template <typename Value>
 Status give(Value* out, const std::type_identity_t<Value>& value) {
   *out = value;
@@ -146,21 +151,22 @@ Status nvmlDeviceGetHandleByIndex_v2(unsigned index, Device* out) {
 
 Status nvmlDeviceGetUUID(Device device, char* out, unsigned size) {
   return with_gpu(device, [&](const Json& gpu) {
-    const Json& uuid = device->instance < 0 ? gpu.at("uuid") : gpu.at("mig").at(device->instance);
-    return give_text(uuid.get<std::string>(), out, size);
+    return give_text(itself(gpu, device).value("uuid", ""), out, size);
   });
 }
 
 Status nvmlDeviceGetName(Device device, char* out, unsigned size) {
   return with_gpu(device, [&](const Json& gpu) {
-    return give_text(gpu.value("model", "Tesla T4"), out, size);
+    const std::string profile = itself(gpu, device).value("profile", "");
+    return give_text(gpu.value("model", "Tesla T4") + (profile.empty() ? "" : " MIG " + profile),
+                     out, size);
   });
 }
 
 Status nvmlDeviceGetMemoryInfo_v2(Device device, MemoryV2* out) {
   if (out->version != kMemoryV2) return kInvalidArgument;
   return with_gpu(device, [&](const Json& gpu) {
-    const std::uint64_t total = gpu.value("memoryBytes", 16ULL << 30U);
+    const std::uint64_t total = itself(gpu, device).value("memoryBytes", 16ULL << 30U);
     const std::uint64_t used = process_sum(gpu, "memoryBytes");
     if (total == 0) return kNotSupported;
     return give(out, {kMemoryV2, total, kReservedBytes, total - kReservedBytes - used, used});
@@ -235,6 +241,18 @@ Status nvmlDeviceGetMigDeviceHandleByIndex(Device device, unsigned slot, Device*
     const Json& instances = list_in(gpu, "mig");
     if (slot >= instances.size() || instances[slot].is_null()) return kNotFound;
     return give(out, handle_of(device->gpu, static_cast<int>(slot)));
+  });
+}
+
+Status nvmlDeviceGetGpuInstanceId(Device device, unsigned* id) {
+  return with_gpu(device, [&](const Json& gpu) {
+    return device->instance < 0 ? kNotSupported : give(id, itself(gpu, device).value("gi", 0U));
+  });
+}
+
+Status nvmlDeviceGetComputeInstanceId(Device device, unsigned* id) {
+  return with_gpu(device, [&](const Json& gpu) {
+    return device->instance < 0 ? kNotSupported : give(id, itself(gpu, device).value("ci", 0U));
   });
 }
 

@@ -55,13 +55,37 @@ std::string outcome_of(const Manifest& manifest, const std::vector<std::string>&
 }
 
 void check_table(const char* dialect, const std::vector<Manifest>& table) {
+  std::vector<std::string> all = dialect_names();
+  std::erase(all, kVendorDialect);
   for (const Manifest& each : table) {
     CHECK(outcome_of(each, {dialect}) == each.means);
-    CHECK(outcome_of(each, dialect_names()) == each.means);
+    CHECK(outcome_of(each, all) == each.means);
   }
 }
 
 }  // namespace
+
+TEST_CASE("the vendor's form stays as it is written, whatever else is on") {
+  const Strings one{{"nvidia.com/gpu", "1"}};
+  const std::vector<Manifest> table{
+      {one, {}, "3 of nvidia.com/gpu", {{"nvidia.com/gpu", "2"}}},
+      {{{"amd.com/gpu", "2"}}, {}, "2 of amd.com/gpu"},
+      {{{"nvidia.com/mig-1g.5gb", "2"}}, {}, "2 of nvidia.com/mig-1g.5gb"},
+      {one, {{"sharedgpu/gpu_model", "T4"}}, "1 of nvidia.com/gpu, model T4"},
+      {one, {}, "1 of nvidia.com/gpu", {}, "volcano"},
+      {one, {{"scheduling.k8s.io/group-name", "g"}}, "1 of nvidia.com/gpu", {}, "volcano"},
+      {one,
+       {{"sharedgpu/gpu_request", "0.5"}},
+       "refused: the pod has both sharedgpu/gpu_request and another plugin's GPU resource"}};
+  for (const Manifest& each : table) {
+    CHECK(outcome_of(each, {"vendor"}) == each.means);
+    CHECK(outcome_of(each, dialect_names()) == each.means);
+  }
+  CHECK(outcome_of({one, {{"nvidia.com/use-gputype", "T4"}}}, dialect_names()) ==
+        "1 of nvidia.com/gpu, model *T4*, not AMD*");
+  CHECK(outcome_of({{{"nvidia.com/gpu", "1"}, {"nvidia.com/gpumem", "1024"}}}, dialect_names()) ==
+        "a GPU, with no share booked, 1Gi of GPU memory, not AMD* @main");
+}
 
 TEST_CASE("HAMi's manifests") {
   const auto one = [](Strings more) {
@@ -213,9 +237,7 @@ TEST_CASE("Aliyun's and Volcano's manifests") {
 
 TEST_CASE("a dialect that is off is left alone, and our resources need none") {
   const std::vector<Manifest> table{
-      {{{"aliyun.com/gpu-mem", "2"}},
-       {{"gpu-fraction", "0.5"}},
-       "GPUs from the vendor's device plugin"},
+      {{{"aliyun.com/gpu-mem", "2"}}, {{"gpu-fraction", "0.5"}}, "GPUs from another device plugin"},
       {{{"sharedgpu/milli", "300"}, {"sharedgpu/memory", "4Gi"}},
        {},
        "0.3 of a GPU, 4Gi of GPU memory in main @main"},

@@ -20,8 +20,17 @@ struct Sum {
 };
 
 // What is wrong with the pod's own record.
-inline std::string misbooking(const sim::SimPod& pod) {
+inline std::string misbooking(const sim::SimPod& pod, const NodeSpec& node) {
   const Allocation& record = pod.allocation;
+  if (pod.pod.request.in_vendor_form()) {
+    std::int64_t asked = 0;
+    for (const Demand& each : pod.pod.request.demands)
+      asked += node.is_offering(each.resource) ? each.count : 0;
+    return asked == std::ssize(record.gpus) &&
+                   asked == std::ranges::count(record.gpus, kWholeGpu, &GpuGrant::share)
+               ? ""
+               : "it has not the whole GPUs that it asked for";
+  }
   std::map<int, std::pair<int, int>> running_and_peak;  // by index
   for (const Demand& demand : pod.pod.request.demands) {
     const auto own = std::ranges::find(record.containers, demand.container, &ContainerGrants::name);
@@ -84,6 +93,8 @@ inline std::string quota_passed(const sim::ApiServer& api, const sim::SimPod& po
           own = closed.insert(gpu).second ? Sum{kWholeGpu, gpu->memory_bytes} : Sum{};
         if (limit.bytes == GpuLimit::kUnlimited && gpu->memory_bytes > 0)
           own.share = std::max(own.share, own.bytes * kWholeGpu / gpu->memory_bytes);
+        if (gpu->model.find(" MIG ") != std::string::npos)
+          own.share = own.share * gpu->memory_bytes / (16 * kGiB);  // the scenarios' cards
         sum = {sum.share + own.share, sum.bytes + own.bytes};
       }
     }
@@ -103,8 +114,9 @@ inline std::string quota_passed(const sim::ApiServer& api, const sim::SimPod& po
 // Empty if all is well with a pod that has just been bound.
 inline std::string fault_at_start(const sim::ApiServer& api, const sim::SimPod& pod,
                                   const Quotas& quotas, const FindGpu& find) {
-  for (const std::string& fault : {misbooking(pod), overbooking(*api.node(pod.node), find),
-                                   quota_passed(api, pod, quotas, find)}) {
+  for (const std::string& fault :
+       {misbooking(pod, api.node(pod.node)->spec), overbooking(*api.node(pod.node), find),
+        quota_passed(api, pod, quotas, find)}) {
     if (!fault.empty()) return fmt::format("at the start of {}: {}", pod.pod.ref.name, fault);
   }
   return "";

@@ -51,6 +51,15 @@ inline NodeSpec node_from(const std::string& name, Json form, const Config& conf
   const Json unhealthy = take(form, "unhealthy", Json::array());
   const Json mig = take(form, "mig", Json::array());
   const bool uuids = take(form, "uuids", true);
+  const Json instances = take(form, "instances", Json::object());
+  Json resources = take(form, "resources", Json::object());
+  Json inventory{{"version", 1}};
+  const auto offer = [&, offers = take(form, "offers", false)](const std::string& resource) {
+    if (offers != true) return;
+    if (!resources.contains(resource)) inventory["offers"].push_back(resource);
+    resources[resource] = resources.value(resource, 0) + 1;
+    resources["sharedgpu/slot"] = 440;
+  };
   Json gpus = Json::array();
   for (const Json& id : ids) {
     gpus.push_back({{"index", gpus.size()},
@@ -59,17 +68,35 @@ inline NodeSpec node_from(const std::string& name, Json form, const Config& conf
                     {"mig", std::ranges::count(mig, id) > 0},
                     {"memoryBytes", 16 * kGiB},
                     {"healthy", std::ranges::count(unhealthy, id) == 0}});
+    if (!instances.contains(text_of(id))) offer("nvidia.com/gpu");
+    // "2g.4gb" has 4Gi.
+    for (Json& card = gpus.back();
+         const std::string profile : instances.value(text_of(id), Json::array())) {
+      const std::string uuid =
+          fmt::format("{}/{}.{}", name, text_of(id), card["migInstances"].size());
+      card["mig"] = true;
+      card["migInstances"].push_back(uuid);
+      card["migDetails"][uuid] = {{"profile", profile},
+                                  {"memoryBytes", std::stoi(profile.substr(3)) * kGiB}};
+      offer("nvidia.com/mig-" + profile);
+    }
+  }
+  inventory["gpus"] = gpus;
+  const Json unbooked = take(form, "unbooked", Json::object());
+  for (const auto& [uid, held] : unbooked.items()) {
+    Json entry{{"podUid", uid}, {"gpus", Json::array()}};
+    for (const Json& index : held) entry["gpus"].push_back(gpus.at(index.get<int>()));
+    inventory["unbooked"].push_back(entry);
   }
   Json node{
       {"metadata", {{"name", name}, {"labels", texts_of(take(form, "labels", Json::object()))}}}};
   node["metadata"]["labels"]["kubernetes.io/hostname"] = name;
-  if (!gpus.empty())
-    node["metadata"]["annotations"]["sharedgpu/gpus"] = Json{{"version", 1}, {"gpus", gpus}}.dump();
+  if (!gpus.empty()) node["metadata"]["annotations"]["sharedgpu/gpus"] = inventory.dump();
   node["spec"] = {{"unschedulable", take(form, "cordoned", false)},
                   {"taints", take(form, "taints")}};
   node["status"]["allocatable"] = {
       {"cpu", text_of(take(form, "cpu", 64))}, {"memory", "256Gi"}, {"pods", "110"}};
-  node["status"]["allocatable"].update(texts_of(take(form, "resources", Json::object())));
+  node["status"]["allocatable"].update(texts_of(resources));
   if (!form.empty()) reject("the node {} has unknown fields: {}", name, form.dump());
   return read_node(JsonParser().parse(node.dump()), config);
 }
@@ -86,11 +113,14 @@ inline event::GroupChanged group_from(Json object) {
 
 inline Json spec_from(Json& form, const Json& own_labels) {
   Json requests = texts_of(take(form, "resources", Json::object()));
+  if (const Json count = take(form, "vendor"); !count.is_null())
+    requests["nvidia.com/gpu"] = text_of(count);
   requests["cpu"] = text_of(take(form, "cpu", 0));
   Json spec{{"priority", take(form, "class", 0)},
             {"nodeSelector", texts_of(take(form, "selector", Json::object()))},
             {"containers",
-             {{{"name", "main"}, {"resources", {{"requests", requests}}}}, {{"name", "other"}}}},
+             {{{"name", "main"}, {"resources", {{"requests", requests}, {"limits", requests}}}},
+              {{"name", "other"}}}},
             {"initContainers", {{{"name", "init"}}}}};
   if (const Json node = take(form, "on"); !node.is_null())
     spec["nodeSelector"]["kubernetes.io/hostname"] = node;

@@ -112,6 +112,7 @@ class History {
     std::iota(ids.begin(), ids.end(), 0);
     nodes_[name] = {{"gpus", ids},
                     {"model", pick({"T4", "T4", "A100"})},
+                    {"offers", !chance(4)},
                     {"cpu", pick({8, 32})},
                     {"labels", {{"zone", pick({"east", "west"})}}},
                     {"resources", {{"rdma", pick({0, 1, 2})}}}};
@@ -159,7 +160,8 @@ class History {
               R"({"gpu_request": 1})", R"({"gpu_request": 2})", R"({"gpu_mem": "9Gi"})",
               R"({"gpu_limit": 0.5})", R"({"gpu_request": 0.5, "gpu_count": 2})",
               R"({"gpu_request.init": 0.8, "gpu_request.main": 0.6, "gpu_request.other": 0.3})",
-              R"({"gpu_request": 0.2, "exclusion": "x"})", "{}"}));
+              R"({"gpu_request": 0.2, "exclusion": "x"})", R"({"vendor": 1})", R"({"vendor": 2})",
+              "{}"}));
     form["cpu"] = pick({0, 1, 6});
     if (chance(3)) {
       form.update(Json::parse(

@@ -78,6 +78,30 @@ class Scenario {
     return made;
   }
 
+  Json with_uids(Json node) const {
+    if (!node.contains("unbooked")) return node;
+    const Json by_name = take(node, "unbooked");
+    for (const auto& [name, gpus] : by_name.items()) node["unbooked"][uids_.at(name)] = gpus;
+    return node;
+  }
+
+  // Such as "1:cpu=2 1 8@big", sorted.
+  std::string placeholders() {
+    std::multiset<std::string> texts;
+    for (const Placeholder& each :
+         driver_.engine().shortage(kNvidiaGpu, driver_.now()).placeholders) {
+      std::string text;
+      for (const auto& [name, count] : each.asks.others)
+        text += fmt::format("{}{}", count, name == kNvidiaGpu ? "" : "x" + name);
+      if (each.asks.cpu_milli > 0) text += ":cpu=" + format_milli(each.asks.cpu_milli);
+      if (!each.apart_on.empty()) text += ":apart";
+      if (!each.together_on.empty()) text += ":in=" + each.together_on;
+      for (const std::string& type : each.instance_types) text += "@" + type;
+      texts.insert(text);
+    }
+    return fmt::format("{}", fmt::join(texts, " "));
+  }
+
   void configure(Json file) {
     if (!file.contains("cells")) file = {{"scheduler", file}};
     const ConfigReading reading = read_config(file.dump());
@@ -106,7 +130,9 @@ class Scenario {
       configure(argument);
     } else if (verb == "nodes") {
       for (const auto& [name, form] : argument.items())
-        driver_.set_node(node_from(name, form, config_));
+        driver_.set_node(node_from(name, with_uids(form), config_));
+    } else if (verb == "resource_quota") {
+      driver_.set_quota({"default/gpus", argument.get<int>() * kWholeGpu});
     } else if (verb == "remove_node") {
       driver_.remove_node(argument);
     } else if (verb == "groups") {
@@ -205,6 +231,10 @@ class Scenario {
       Names names;
       for (const auto& eviction : driver_.evictions()) names.insert(eviction.victim.ref.name);
       same(names);
+    } else if (what == "placeholders") {
+      CHECK(placeholders() == text_of(value));
+    } else if (what == "refused") {
+      same(pods_where([](const auto& pod) { return !pod.allocation.refusal.empty(); }));
     } else if (what == "queue") {
       CHECK(state.queue_length() == value.get<std::size_t>());
     } else if (what == "on") {

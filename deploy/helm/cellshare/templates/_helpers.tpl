@@ -49,6 +49,11 @@ imagePullSecrets:
 {{ if ne (toString .Values.agent.memoryGuard) "false" }}on{{ end }}
 {{- end }}
 
+{{/* Likewise. */}}
+{{- define "cellshare.vendorDialect" -}}
+{{ if or (not (kindIs "slice" .Values.dialects)) (has "vendor" .Values.dialects) }}on{{ end }}
+{{- end }}
+
 {{/* cert-manager's has a name of its own, since Helm would refuse to take that Secret over. */}}
 {{- define "cellshare.certificateSecret" -}}
 {{ eq .Values.webhook.certificate.source "cert-manager" | ternary "cellshare-issued" "cellshare-certificate" }}

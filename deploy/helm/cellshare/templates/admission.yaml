@@ -53,7 +53,8 @@ spec:
 {{- $bundle = b64enc $certificate.caBundle }}
 {{- end }}
 
-{{- range $file := list "policy" "webhook" (ternary "hide" "" .Values.webhook.hideGpus) | compact }}
+{{- $vendor := include "cellshare.vendorDialect" . }}
+{{- range $file := list "policy" "webhook" (ternary "hide" "" .Values.webhook.hideGpus) (and $vendor "vendor") | compact }}
 {{- range $.Files.Get (printf "files/admission/%s.yaml" $file) | splitList "\n---\n" }}
 {{- $object := fromYaml . }}
 {{- $_ := set $object.metadata "labels" (include "cellshare.labels" (list $ "webhook") | fromYaml) }}
@@ -63,10 +64,10 @@ spec:
 {{- if eq $certificate.source "cert-manager" }}
 {{- $_ := set $object.metadata "annotations" (dict "cert-manager.io/inject-ca-from" (print $.Release.Namespace "/cellshare")) }}
 {{- end }}
-{{- range $condition := .matchConditions }}
-{{- range $name := $.Values.dialects }}
+{{- range $condition := eq $file "webhook" | ternary .matchConditions list }}
+{{- range $name := without ($.Values.dialects | default list) "vendor" }}
 {{- $dialect := get ($.Files.Get "files/admission/dialects.yaml" | fromYaml) $name }}
-{{- range $dialect.resources }}
+{{- range concat ($dialect.resources | default list) (and (not $vendor) $dialect.withoutVendor | default list) }}
 {{- $_ := set $condition "expression" (replace "name in [" (printf "name in ['%s', " .) $condition.expression) }}
 {{- end }}
 {{- with $dialect.condition }}

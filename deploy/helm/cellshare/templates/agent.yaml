@@ -89,6 +89,9 @@ spec:
             {{- if not (include "cellshare.memoryGuard" .) }}
             - --no-memory-guard
             {{- end }}
+            {{- if not (include "cellshare.vendorDialect" .) }}
+            - --no-vendor-resource
+            {{- end }}
             {{- if .Values.limiter.enabled }}
             - --limiter=/usr/lib/cellshare/libcellshare-limiter.so
             {{- end }}

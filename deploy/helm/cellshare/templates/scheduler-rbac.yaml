@@ -31,3 +31,7 @@ metadata:
 {{- end }}
 {{- include "cellshare.grant" (merge (dict "name" "cellshare" "rules" (include "cellshare.schedulerRules" .)) $grant) }}
 {{- include "cellshare.grant" (merge (dict "name" "cellshare-lease" "namespace" "kube-system" "rules" (include "cellshare.leaseRules" .)) $grant) }}
+{{- if (.Values.autoscaling).enabled }}
+{{- $rules := `- {apiGroups: [""], resources: [pods], verbs: [create]}` }}
+{{- include "cellshare.grant" (merge (dict "name" "cellshare-placeholders" "namespace" .Release.Namespace "rules" $rules) $grant) }}
+{{- end }}

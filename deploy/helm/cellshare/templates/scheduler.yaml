@@ -71,8 +71,16 @@ spec:
             {{- range .Values.gpuPods.tolerations }}
             - {{ print "--toleration=" . | quote }}
             {{- end }}
-            {{- range .Values.dialects }}
+            {{- if include "cellshare.vendorDialect" . }}
+            - --dialect=vendor
+            {{- end }}
+            {{- range without (.Values.dialects | default list) "vendor" }}
             - --dialect={{ . }}
+            {{- end }}
+            {{- if (.Values.autoscaling).enabled }}
+            - --autoscaling={{ .Release.Namespace }}
+            - --autoscaling-owner=$(POD_NAME)/$(POD_UID)
+            - {{ print "--autoscaling-resource=" (.Values.autoscaling.resource | default "nvidia.com/gpu") | quote }}
             {{- end }}
             {{- with .Values.gpuPods.runtimeClass }}
             - {{ print "--runtime-class=" . | quote }}
@@ -97,6 +105,10 @@ spec:
           env:
             # Of either IP family; an address without a host would be IPv4.
             - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+            {{- if (.Values.autoscaling).enabled }}
+            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
+            {{- end }}
           ports:
             - {name: admission, containerPort: {{ .Values.webhook.port }}}
             - {name: metrics, containerPort: 8889}

@@ -29,7 +29,17 @@ TEST_CASE_FIXTURE(StandIn, "discovery waits through each stage of a driver's ins
 
 TEST_CASE_FIXTURE(StandIn, "an NVIDIA GPU is described, and survives the annotation") {
   gpu(0) = {{"model", "NVIDIA A30"}, {"memoryBytes", 24 * kGiB}, {"minor", 5}};
-  gpu(1)["mig"] = {"MIG-a", nullptr, "MIG-b"};
+  const auto instance = [](const char* uuid, const char* profile, int gi, int ci) {
+    return nlohmann::json{
+        {"uuid", uuid}, {"profile", profile}, {"memoryBytes", 20 * kGiB}, {"gi", gi}, {"ci", ci}};
+  };
+  gpu(1)["mig"] = {instance("MIG-a", "1c.3g.20gb", 1, 0), nullptr,
+                   instance("MIG-b", "2c.3g.20gb", 1, 1), instance("MIG-c", "3g.20gb", 2, 0)};
+  put("proc/driver/nvidia-caps/mig-minors",
+      "config 1\ngpu0/gi1/access 12\ngpu1/gi1/access 147\ngpu1/gi1/ci0/access 148\n"
+      "gpu1/gi1/ci1/access 149\n");
+  for (const int minor : {147, 148, 149})
+    put(fmt::format("dev/nvidia-caps/nvidia-cap{}", minor), "");
   install_nvidia(2);
   put("sys/bus/pci/devices/0000:10:00.0/numa_node", "1\n");
   put("dev/nvidia-uvm", "");
@@ -38,7 +48,11 @@ TEST_CASE_FIXTURE(StandIn, "an NVIDIA GPU is described, and survives the annotat
   CHECK(found.gpus[0].device ==
         GpuDevice{0, "GPU-0", "NVIDIA A30", 24 * kGiB - 256 * kMiB, true, 1});
   CHECK(found.gpus[0].device_files == DeviceFiles{"nvidia5", "nvidiactl", "nvidia-uvm"});
-  CHECK(found.gpus[1].device.mig_instances == std::vector<std::string>{"MIG-a", "MIG-b"});
+  CHECK(found.gpus[1].device.mig_instances ==
+        std::vector<MigInstance>{
+            {"MIG-a", "1c.3g.20gb", 10 * kGiB}, {"MIG-b", "2c.3g.20gb", 10 * kGiB}, {"MIG-c"}});
+  CHECK(found.gpus[1].instances.at(1).capabilities ==
+        DeviceFiles{"nvidia-caps/nvidia-cap147", "nvidia-caps/nvidia-cap149"});
   CHECK_FALSE(found.gpus[1].device.offered());
   CHECK(read_inventory(describe_as_json(found)) ==
         std::vector{found.gpus[0].device, found.gpus[1].device});

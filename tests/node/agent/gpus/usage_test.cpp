@@ -160,7 +160,7 @@ TEST_CASE_FIXTURE(BusyNode, "holders of NVIDIA's own resources are attributed") 
              {"ml", "finished", "main", "nvidia.com/gpu", "GPU-1::2"},
              {"ml", "network", "main", "example.com/nic", "0"},
              {"ml", "mig", "main", "nvidia.com/mig-1g.6gb", "MIG-a"}};
-  gpu(2)["mig"] = {"MIG-a"};
+  gpu(2)["mig"][0]["uuid"] = "MIG-a";
   run(0, 10, 70, 100);
   run(2, 40, 50, 60);
   install_nvidia(3);

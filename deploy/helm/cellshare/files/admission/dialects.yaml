@@ -1,6 +1,7 @@
 # What else brings a pod to the webhook, for each dialect.
 hami:
-  resources: [nvidia.com/gpu, nvidia.com/gpumem, nvidia.com/gpumem-percentage, nvidia.com/gpucores]
+  resources: [nvidia.com/gpumem, nvidia.com/gpumem-percentage, nvidia.com/gpucores]
+  withoutVendor: [nvidia.com/gpu]
 kai:
   condition: >-
     object.spec.?schedulerName.orValue('') == 'kai-scheduler' ||

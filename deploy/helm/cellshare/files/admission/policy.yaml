@@ -43,10 +43,20 @@ spec:
       expression: >-
         variables.keys.map(pod, pod.map(side, side.filter(key, key.split('.')[0] == 'sharedgpu/gpu_limit' &&
         side[key].trim().matches('^[+]?[0.]+([^0-9.]|$)')))).map(found, found[0] + found[1])
+    # A pod that asks for the vendor's resource can reach a node first, and be booked there.
+    - name: adopts
+      expression: >-
+        oldObject != null && oldObject.spec.?nodeName.orValue('') != '' &&
+        !variables.oldNotes[?'sharedgpu/allocation'].orValue('').contains(oldObject.metadata.uid) &&
+        variables.notes[?'sharedgpu/allocation'].orValue('').contains(oldObject.metadata.uid) &&
+        authorizer.group('sharedgpu').resource('allocations').check('create').allowed() &&
+        [object.spec.?initContainers.orValue([]), object.spec.containers].exists(list, list.exists(each,
+        each.?resources.?limits.orValue({}).exists(name, name.matches('^(nvidia|amd)[.]com/'))))
   validations:
     - expression: >-
         [variables.notes, variables.oldNotes].all(side, side.all(key,
-        !(key.split('.')[0] in variables.results) || variables.notes[?key] == variables.oldNotes[?key]))
+        !(key.split('.')[0] in variables.results) || variables.notes[?key] == variables.oldNotes[?key])) ||
+        variables.adopts
       message: only cellshare writes a pod's allocation; remove or restore these sharedgpu annotations
     - expression: >-
         variables.progress.all(key, variables.notes[?key] == variables.oldNotes[?key]) ||
@@ -56,7 +66,7 @@ spec:
         oldObject == null || oldObject.spec.?nodeName.orValue('') == '' ||
         [[variables.notes, variables.oldNotes], [variables.labels, variables.oldLabels]].all(pair,
         pair.all(side, side.all(key, !key.startsWith('sharedgpu/') || key == 'sharedgpu/retry' ||
-        key in variables.progress || pair[0][?key] == pair[1][?key])))
+        key in variables.progress || pair[0][?key] == pair[1][?key]))) || variables.adopts
       message: a bound pod's GPU request cannot change; delete the pod and create it again
     # The webhook prepares containers only at creation, so a GPU booked later would not reach them.
     - expression: >-
