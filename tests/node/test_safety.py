@@ -10,6 +10,7 @@ from harness.wait import until
 from tests.e2e.rules import stays
 from tests.node.gpu_node import GPUS, NAME, gpu_pod
 from tests.node.machines import process
+from tests.node.vendor_plugin import plugin_pod
 
 DAEMON_SETS = "/apis/apps/v1/namespaces/kube-system/daemonsets"
 
@@ -58,13 +59,6 @@ def test_the_guard_can_be_turned_off(node):
     stays(lambda: running(node), {"greedy", "modest"})
 
 
-def plugin(image="nvcr.io/nvidia/k8s-device-plugin:v0.17.0", **spec):
-    return {"metadata": {"labels": {"app": "plugin"}}, "spec": {
-        "containers": [{"name": "plugin", "image": image, "imagePullPolicy": "Never"}],
-        "volumes": [{"name": "sockets", "hostPath": {"path": "/var/lib/kubelet/device-plugins"}}],
-        "hostNetwork": True, "terminationGracePeriodSeconds": 0, **spec}}
-
-
 @pytest.fixture
 def label(node):
     def set_labels(labels):
@@ -85,11 +79,14 @@ def test_an_agent_that_is_ahead_of_the_vendors_plugin_waits_for_it(node, label):
         node.cluster.api.create(DAEMON_SETS, {"metadata": {"name": name}, "spec": {
             "selector": {"matchLabels": {"app": "plugin"}}, "template": template}})
 
-    daemon_set("operators", plugin(nodeSelector={"nvidia.com/gpu.deploy.device-plugin": "true"}))
-    daemon_set("other-pool", plugin(nodeSelector={"pool": "whole"}))
-    daemon_set("other-vendor", plugin(nodeSelector={"feature.node.kubernetes.io/amd-gpu": "true"}))
-    daemon_set("rocm", plugin("rocm/k8s-device-plugin"))
-    daemon_set("rdma", plugin("nvcr.io/nvidia/mellanox/k8s-rdma-shared-dev-plugin:v1-amd64"))
+    daemon_set("operators",
+               plugin_pod(nodeSelector={"nvidia.com/gpu.deploy.device-plugin": "true"}))
+    daemon_set("other-pool", plugin_pod(nodeSelector={"pool": "whole"}))
+    daemon_set("other-vendor",
+               plugin_pod(nodeSelector={"feature.node.kubernetes.io/amd-gpu": "true"}))
+    daemon_set("rocm", plugin_pod("rocm/k8s-device-plugin"))
+    daemon_set("rdma",
+               plugin_pod("nvcr.io/nvidia/mellanox/k8s-rdma-shared-dev-plugin:v1-amd64"))
     node.install_nvidia(1)
     node.start("--new-node-for=24h")
     assert rival(node) == "DaemonSet kube-system/operators"
@@ -97,7 +94,7 @@ def test_an_agent_that_is_ahead_of_the_vendors_plugin_waits_for_it(node, label):
     label({"nvidia.com/gpu.deploy.device-plugin": "false"})
     node.assert_has_its_gpus("early")
 
-    pod = plugin(nodeName=NAME)
+    pod = plugin_pod(nodeName=NAME)
     pod["metadata"]["name"] = "starting"
     node.cluster.submit(pod)
     until("the plugin's pod to be seen", lambda: rival(node) == "pod default/starting")

@@ -11,7 +11,7 @@ from tests.e2e.commands import as_json
 from tests.e2e.rules import stays
 from tests.node.gpu_node import GPUS, NAME, container, gpu_pod
 from tests.node.machines import process
-from tests.node.vendor_plugin import vendor_plugin
+from tests.node.vendor_plugin import plugin_pod, vendor_plugin
 
 GPU, SMALL = "nvidia.com/gpu", "nvidia.com/mig-1g.5gb"
 
@@ -203,3 +203,50 @@ def test_a_node_changes_hands_with_its_pods_running(node, unclaimed):
         assert allocated == [spare]
         node.end_container("new")
         node.assert_has_its_devices("new", restarts=1)
+
+
+def test_the_vendors_plugin_outlives_the_agent_only_if_its_pod_was_seen_first(node):
+    uuids = [gpu["uuid"] for gpu in node.install_nvidia(4).gpus][:3]
+    kubelet_dir = node.kubelet.runtime.kubelet_dir
+
+    def has(count):
+        until(f"{count} GPUs on offer", lambda: offered(node) == count, detail=node.agent.log_tail)
+
+    start(node, 4, "--take-over-after=1s")
+    node.cluster.submit({**plugin_pod(nodeName=NAME), "metadata": {"name": "plugin"}})
+    has(0)
+    with vendor_plugin(kubelet_dir, GPU, uuids, socket="nvidia-gpu.sock"):
+        has(3)
+        node.restart_agent()
+        stays(lambda: offered(node), 3, 2)
+    node.cluster.delete_pod("plugin")
+    has(4)
+
+    with vendor_plugin(kubelet_dir, GPU, uuids, socket="nvidia-gpu.sock"):
+        has(3)
+        until("the agent to give way", lambda: not offers(node))
+        stays(lambda: offered(node), 3, 2)
+        node.restart_agent()
+        has(0)
+        stays(lambda: offers(node), [], 2)
+        assert node.agent.stop() == 0
+    with vendor_plugin(kubelet_dir, GPU, uuids, socket="nvidia-gpu.sock"):
+        has(3)
+        node.start()
+        stays(lambda: offered(node), 3, 2)
+
+
+def test_whole_gpus_outlast_a_restart_of_kubelet(node):
+    node.install_nvidia(3)
+    start(node, 3)
+    node.run(whole("before"))
+    node.run(gpu_pod("share", "0.1"))
+    pid = node.pid("before")
+    node.kubelet.restart()
+    until("the agent to register again", lambda: node.agent.log().count(f"of {GPU}\n") == 2)
+    node.run(whole("after"))
+    node.assert_has_its_devices("after")
+    assert len({node.uuids(name)[0] for name in ("before", "share", "after")}) == 3
+    assert node.pid("before") == pid
+    node.end_container("before")
+    node.assert_has_its_devices("before", restarts=1)

@@ -7,6 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 
 
+def plugin_pod(image="nvcr.io/nvidia/k8s-device-plugin:v0.17.0", **spec):
+    """It looks like a plugin's, and never starts."""
+    return {"metadata": {"labels": {"app": "plugin"}}, "spec": {
+        "containers": [{"name": "plugin", "image": image, "imagePullPolicy": "Never"}],
+        "volumes": [{"name": "sockets", "hostPath": {"path": "/var/lib/kubelet/device-plugins"}}],
+        "hostNetwork": True, "terminationGracePeriodSeconds": 0, **spec}}
+
+
 def field(number, content):
     """Protobuf's encoding of a string or message of under 16 KiB."""
     content = content.encode() if isinstance(content, str) else content
