@@ -77,6 +77,30 @@ def test_the_agents_settings_become_its_flags(defaults):
     assert "delete" not in str(one(changed, "ClusterRole", "cellshare-agent"))
 
 
+def test_the_vendors_resource_fails_open_and_can_be_left_alone(defaults):
+    def webhook(objects, name):
+        return one(objects, "MutatingWebhookConfiguration", name)["webhooks"][0]
+
+    assert webhook(defaults, "cellshare-vendor")["failurePolicy"] == "Ignore"
+    both, without = (render(f"--set=dialects={{{each}}}") for each in ("vendor,hami", "hami"))
+    assert ["'nvidia.com/gpu'" in webhook(each, "cellshare")["matchConditions"][0]["expression"]
+            for each in (both, without)] == [False, True]
+    assert "cellshare-vendor" not in str(without) and "--dialect=vendor" not in str(without)
+    assert "--no-vendor-resource" in container(
+        one(without, "DaemonSet", "cellshare-agent"), "agent")["args"]
+
+
+def test_only_autoscaling_lets_cellshare_create_pods_and_only_beside_itself(defaults):
+    def creators(objects):
+        return [(each["kind"], each["metadata"].get("namespace")) for each in objects
+                if any("pods" in rule["resources"] and "create" in rule["verbs"]
+                       for rule in each.get("rules", []))]
+
+    assert creators(defaults) == []
+    assert creators(render("--set=autoscaling.enabled=true", "--namespace=gpus")) == [
+        ("Role", "gpus")]
+
+
 def test_amds_preset_takes_virtual_functions_too():
     spec = one(render(preset("amd")), "DaemonSet", "cellshare-agent")["spec"]["template"]["spec"]
     terms = spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
@@ -106,7 +130,7 @@ def test_cert_manager_issues_the_secret_that_is_mounted(everything):
     assert {"name": "certificate", "secret": {"secretName": certificate["secretName"]}} in volumes
     assert certificate["dnsNames"] == ["cellshare.cellshare.svc"]
     assert one(everything, **certificate["issuerRef"])["spec"] == {"selfSigned": {}}
-    for name in ("cellshare", "cellshare-hide"):
+    for name in ("cellshare", "cellshare-hide", "cellshare-vendor"):
         webhooks = one(everything, "MutatingWebhookConfiguration", name)
         assert webhooks["metadata"]["annotations"] == {
             "cert-manager.io/inject-ca-from": "cellshare/cellshare"}

@@ -1,5 +1,7 @@
 """The chart grants what its programs use and no more, as the API server's audit log shows."""
 
+import signal
+
 import pytest
 
 from harness.api import NODES, Api, ApiError
@@ -65,6 +67,35 @@ def test_every_permission_is_used_and_none_is_missing(release, driver):
     until("each permission to be used", lambda: needed <= asked(release, "allow"),
           detail=lambda: (needed - asked(release, "allow"), asked(release, "forbid")))
     assert not asked(release, "forbid")
+
+
+def test_placeholders_need_nothing_more_and_go_with_a_killed_cellshare(release, driver, request):
+    cluster = release.cluster
+    define_kind(cluster, "karpenter.sh", "v1", "NodePool")  # for it, the agents are labelled too
+    request.addfinalizer(lambda: cluster.api.delete(
+        "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/nodepools.karpenter.sh"))
+    driver.install_nvidia(1)
+    release.install("--set=autoscaling.enabled=true")
+    wait_gpus(release)
+    cluster.place(gpu_pod("first", "0.6"))
+    cluster.refuse(gpu_pod("second", "0.6"))
+
+    def refusals():
+        return [condition["message"] for each in cluster.api.items(
+            f"{release.space}/pods", labelSelector="cellshare.sharedgpu/placeholder")
+            for condition in each["status"].get("conditions", [])]
+
+    [said] = until("a placeholder to be refused", refusals, detail=release.describe)
+    assert "anti-affinity" in said
+    assert not asked(release, "forbid")
+
+    release.signal("scheduler", "cellshare", signal.SIGSTOP)
+    cluster.api.patch(f"{release.apps}/deployments/cellshare", {"spec": {"replicas": 0}})
+    until("the pod to be ending", lambda: not release.pods("scheduler"))
+    assert refusals()
+    cluster.kubectl("delete", "pods", "--namespace=cellshare", "--force",
+                    "--selector=app.kubernetes.io/component=scheduler")
+    until("the placeholder to be collected", lambda: not refusals())
 
 
 def test_a_missing_permission_shows(release, driver):
