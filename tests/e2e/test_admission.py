@@ -139,6 +139,22 @@ def test_pods_that_ask_for_no_gpu_see_none(cluster):
     assert having(dry_run(cluster, pod("p", resources={"nvidia.com/gpu": "1"})), sees_none) == []
 
 
+def test_the_vendors_form_is_told_that_it_cannot_choose_its_gpus(cluster):
+    def admitted(*variables):
+        body = plain("p")
+        body["spec"]["containers"][0] |= {
+            "resources": {"limits": {"nvidia.com/gpu": "1"}},
+            "env": [{"name": name, "value": "all"} for name in variables]}
+        reply = cluster.api.session.post(f"{cluster.api.url}{PODS}?dryRun=All", json=body)
+        return (environment(reply.json()["spec"]["containers"][0], {}),
+                reply.headers.get("Warning"))
+
+    assert admitted("OTHER") == ({"OTHER": "all"}, None)
+    left, warning = admitted("OTHER", "NVIDIA_VISIBLE_DEVICES")
+    assert left == {"OTHER": "all"}
+    assert "NVIDIA_VISIBLE_DEVICES is removed from the container main" in warning
+
+
 def test_an_outage_blocks_gpu_pods_alone(cluster, cellshare):
     cellshare.kill()
     assert dry_run(cluster, plain("p"))["spec"]["schedulerName"] == "default-scheduler"

@@ -181,20 +181,22 @@ bool is_daemon(JsonView pod) {
 }
 
 // Its own setting would override the plugin's, and could name GPUs that others share.
-void drop_chosen_gpus(Json& container) {
+void drop_chosen_gpus(Json& container, std::vector<std::string>& warnings) {
   JsonParser parser;
   const JsonView read = parser.parse(container.dump());
   if (!gpu_resources(read["resources"]["limits"]).any() || !container.contains("env") ||
       read["securityContext"]["privileged"].boolean() == true)
     return;
-  std::erase_if(container["env"].get_ref<Json::array_t&>(),
-                [](const Json& each) { return each.value("name", "") == kVisibleDevices; });
+  const auto chooses = [](const Json& each) { return each.value("name", "") == kVisibleDevices; };
+  if (std::erase_if(container["env"].get_ref<Json::array_t&>(), chooses) == 0) return;
+  warnings.push_back(fmt::format("{} is removed from the container {}, which sees its own GPUs",
+                                 kVisibleDevices, read["name"].text()));
 }
 
 // It runs without any of this too, so one that has chosen its node or its scheduler keeps that.
 void prepare_vendor_pod(JsonView pod, const AdmissionSettings& settings, bool queue_is_long,
-                        Json& spec) {
-  for (Json* container : containers_of(spec)) drop_chosen_gpus(*container);
+                        Json& spec, std::vector<std::string>& warnings) {
+  for (Json* container : containers_of(spec)) drop_chosen_gpus(*container, warnings);
   if (!node_of(pod).empty()) return;
   if (spec.value("schedulerName", kDefaultScheduler) == kDefaultScheduler)
     spec["schedulerName"] = settings.scheduler_name;
@@ -290,7 +292,7 @@ std::string prepare_gpu_pod(JsonView pod, const AdmissionSettings& settings, boo
   if (by_keys || own_gang || translation.takes_over)
     name_scheduler(after["spec"], settings.scheduler_name, told);
   if (read.request.in_vendor_form() && std::ranges::count(settings.dialects, kVendorDialect) > 0)
-    prepare_vendor_pod(pod, settings, queue_is_long, after["spec"]);
+    prepare_vendor_pod(pod, settings, queue_is_long, after["spec"], told);
   if (!by_keys) return Json::diff(before, after).dump();
   if (!node_of(pod).empty()) {
     reject(
