@@ -164,6 +164,25 @@ def test_a_new_partitioning_is_followed(node):
     until("the old profile to go", lambda: offered(node, SMALL) == 0)
 
 
+def test_an_instance_is_shared_by_memory_and_a_pod_can_mix_resources(node):
+    machine = node.install_nvidia(2, model="NVIDIA A100-SXM4-40GB", memory=40 * GIB,
+                                  mig={1: ["1g.5gb", "1g.5gb"]})
+    start(node, 2, resource=SMALL)
+    node.run(gpu_pod("both", None, asking(1), asking(1, "small", SMALL)))
+    card, small = (node.view("both", name).env["NVIDIA_VISIBLE_DEVICES"]
+                   for name in ("main", "small"))
+    assert card == machine.gpus[0]["uuid"]
+    [other] = {each["uuid"] for each in machine.gpus[1]["mig"]} - {small}
+    for name in ("first", "second"):
+        node.run(gpu_pod(name, None, labels={"sharedgpu/gpu_mem": "2Gi"}))
+        node.assert_has_its_devices(name)
+        assert node.uuids(name) == [other]
+    node.cluster.refuse(whole("late", resource=SMALL))
+    for name in ("first", "second"):
+        node.cluster.delete_pod(name)
+    assert node.view("late").env["NVIDIA_VISIBLE_DEVICES"] == other
+
+
 def test_a_node_changes_hands_with_its_pods_running(node, unclaimed):
     uuids = [gpu["uuid"] for gpu in node.install_nvidia(4).gpus]
     kubelet_dir = node.kubelet.runtime.kubelet_dir
