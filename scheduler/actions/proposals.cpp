@@ -32,8 +32,10 @@ bool hear_proposals(Cycle& cycle, PendingPod& pod, std::span<const Proposal> pro
   hear_verdict(state, pod, std::move(verdict));
 
   // kube-scheduler knows nothing of a gang's other members or its level, so we preempt for those.
+  // For the vendor's resource it would weigh no share as a victim, and record no room.
   Job& job = *pod.job;
-  if (state.phase(pod.pod.ref.uid) > Phase::kReserved || job.is_gang || start_obstacle(state, job))
+  if (state.phase(pod.pod.ref.uid) > Phase::kReserved || job.is_gang ||
+      pod.pod.request.in_vendor_form() || start_obstacle(state, job))
     return false;
   job.evict_after = std::max(job.evict_after, cycle.now + kTimeToAnswer);
   return true;

@@ -6,7 +6,7 @@ from harness.api import ApiError
 from harness.objects import node, offering, pod
 from harness.wait import until
 from tests.e2e.commands import as_json, command
-from tests.e2e.rules import OVER_QUOTA, job, server
+from tests.e2e.rules import OVER_QUOTA, job, rank, server
 
 QUOTAS, GPUS = "/api/v1/namespaces/default/resourcequotas", "requests.nvidia.com/gpu"
 
@@ -34,6 +34,20 @@ def test_a_jobs_gang_takes_the_best_linked_gpus_and_the_vendors_node(cluster, wo
     assert as_json(cluster, "status")["waiting"][0]["request"] == "2 of nvidia.com/gpu"
     workloads.delete("share")
     assert cluster.placed("late").where == ("ours", [1, 2])
+
+
+def test_it_preempts_the_lowest_priority_though_that_is_a_share(cluster, workloads):
+    cluster.add_nodes(offering(server("a", 1)), offering(server("b", 1)))
+    workloads.place(whole("middle", spec=rank(cluster, 50)), pod("low", "0.5"))
+    workloads.place(whole("urgent", spec=rank(cluster, 100)))
+    assert sorted(each.name for each in cluster.placements()) == ["middle", "urgent"]
+
+
+def test_it_preempts_on_the_vendors_node(cluster, workloads):
+    cluster.add_nodes(node("theirs", resources={"nvidia.com/gpu": "1"}))
+    workloads.place(whole("low"))
+    workloads.place(whole("urgent", spec=rank(cluster, 100)))
+    assert [each.name for each in cluster.placements()] == ["urgent"]
 
 
 def test_a_resource_quota_caps_shares_and_whole_gpus_together(cluster, workloads, request):

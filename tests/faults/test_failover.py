@@ -23,11 +23,11 @@ BY_HAND = "by-hand"
 def replicas(unstarted_replicas):
     cluster = unstarted_replicas.cluster
     unstarted_replicas.start()
-    [hooks] = cluster.api.items(WEBHOOKS)
+    hooks = cluster.api.get(f"{WEBHOOKS}/cellshare")
     for hook in hooks["webhooks"]:
         hook["objectSelector"] = {
             "matchExpressions": [{"key": BY_HAND, "operator": "DoesNotExist"}]}
-    cluster.api.call("PUT", f"{WEBHOOKS}/{hooks['metadata']['name']}", hooks)
+    cluster.api.call("PUT", f"{WEBHOOKS}/cellshare", hooks)
     until("the webhook to pass over marked pods", lambda: isinstance(
         dry_run(cluster, pod("probe", "invalid", labels={BY_HAND: ""})), dict))
     return unstarted_replicas
