@@ -88,6 +88,7 @@ std::optional<std::chrono::milliseconds> parse_duration(std::string_view text) {
                                : unit == "s" ? 1000
                                : unit == "m" ? 60'000
                                : unit == "h" ? 3'600'000
+                               : unit == "d" ? 86'400'000
                                              : 0;
     const auto part = parse_quantity(numeral, scale);
     if (scale == 0 || !part || part->value > kYear - total) return std::nullopt;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "annotations/allocation.hpp"
 #include "base/text.hpp"
 #include "config/cell_reader.hpp"
 #include "config/settings_reader.hpp"
@@ -62,6 +63,25 @@ std::optional<YAML::Node> load_document(const std::string& text, Findings& findi
   return found;
 }
 
+// Only a warning, since the cluster may have nodes that the file leaves out.
+void compare_guarantees(const Config& config, Findings& findings) {
+  const Teams& teams = config.settings.rules.teams;
+  if (teams.all.empty() || config.cells.nodes().empty()) return;
+  Quota listed{{.share = 0}};
+  for (const auto& [node, gpus] : config.cells.nodes()) {
+    for (const int gpu : gpus) {
+      listed.total.share += kWholeGpu;
+      listed.models.try_emplace(model_key(config.cells[gpu].type), GpuLimit{.share = 0})
+          .first->second.share += kWholeGpu;
+    }
+  }
+  for (const std::string& excess : unmet_guarantees(teams, listed)) {
+    findings.warning(teams.all.front().line,
+                     "the teams are guaranteed more than the cells here have: " + excess,
+                     "lower the guarantees, unless other nodes have the rest");
+  }
+}
+
 Config read_document(const YAML::Node& document, Findings& findings) {
   const Fields fields({"the file", line_of(document), document},
                       {"cellTypes", "cells", "scheduler"}, Fields::Unknown::kWarn, findings);
@@ -71,8 +91,10 @@ Config read_document(const YAML::Node& document, Findings& findings) {
                    "give the kubeshare-config.yaml itself, not a manifest that holds it");
   }
   const CellTypes types(fields.find("cellTypes"), findings);
-  return {read_cells(fields.find("cells"), types, findings), types.model_priorities(),
-          read_settings(fields.find("scheduler"), findings)};
+  Config config{read_cells(fields.find("cells"), types, findings), types.model_priorities(),
+                read_settings(fields.find("scheduler"), findings)};
+  compare_guarantees(config, findings);
+  return config;
 }
 
 }  // namespace

@@ -12,6 +12,7 @@
 
 #include "base/quantity.hpp"
 #include "base/text.hpp"
+#include "config/teams.hpp"
 
 namespace cellshare {
 
@@ -34,25 +35,6 @@ inline std::optional<Policy> parse_policy(std::string_view text) {
   }
   return std::nullopt;
 }
-
-// GPU share in thousandths, and GPU memory in bytes.
-struct GpuLimit {
-  static constexpr std::int64_t kUnlimited = std::numeric_limits<std::int64_t>::max();
-
-  std::int64_t share = kUnlimited;
-  std::int64_t bytes = kUnlimited;
-  // A ResourceQuota's, which counts a pod's memory as a part of its GPU whatever `bytes` is.
-  std::int64_t weight = kUnlimited;
-  std::string resource_quota;
-};
-
-// What one namespace may book.
-struct Quota {
-  GpuLimit total;
-  std::map<std::string, GpuLimit> models;  // by model key
-};
-
-using Quotas = std::map<std::string, Quota, std::less<>>;  // by namespace
 
 // Where one exporter's figures are in Prometheus. The first label that names something wins.
 struct UsageSource {
@@ -82,7 +64,10 @@ struct Rules {
   std::chrono::milliseconds reserve_after = std::chrono::minutes(1);
   int gate_after = 50;  // waiting pods; 0 for never
   bool evict_from_failed_gpus = false;
+  std::chrono::milliseconds min_runtime = std::chrono::minutes(5);
+  std::optional<std::chrono::milliseconds> evict_idle_after;
   Quotas quotas;
+  Teams teams;
 };
 
 }  // namespace cellshare

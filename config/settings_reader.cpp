@@ -1,25 +1,31 @@
 #include "config/settings_reader.hpp"
 
-#include "annotations/allocation.hpp"
 #include "annotations/inventory.hpp"
 #include "base/quantity.hpp"
 #include "base/text.hpp"
-#include "topology/model.hpp"
+#include "config/teams_reader.hpp"
 
 namespace cellshare {
 namespace {
 
 constexpr auto kStrict = Fields::Unknown::kError;
 
-void read_period(const Fields& fields, std::string_view key, std::chrono::milliseconds& period) {
+std::optional<std::chrono::milliseconds> read_time(const Fields& fields, std::string_view key,
+                                                   std::chrono::milliseconds least,
+                                                   std::chrono::milliseconds most,
+                                                   const char* fix) {
   const auto typed = fields.text(key);
-  if (!typed) return;
-  const auto value = parse_duration(*typed);
-  if (value && *value >= std::chrono::seconds(1) && *value <= std::chrono::hours(1)) {
-    period = *value;
-  } else {
-    fields.wrong(key, "write a time from 1s to 1h, such as 30s or 2m");
-  }
+  if (!typed) return std::nullopt;
+  const auto value = *typed == "0" ? std::chrono::milliseconds(0) : parse_duration(*typed);
+  if (value && *value >= least && *value <= most) return value;
+  fields.wrong(key, fix);
+  return std::nullopt;
+}
+
+void read_period(const Fields& fields, std::string_view key, std::chrono::milliseconds& period) {
+  period = read_time(fields, key, std::chrono::seconds(1), std::chrono::hours(1),
+                     "write a time from 1s to 1h, such as 30s or 2m")
+               .value_or(period);
 }
 
 UsageSource read_custom_source(const YamlEntry& section, Findings& findings) {
@@ -64,47 +70,16 @@ UsageSettings read_usage(const YamlEntry& section, Findings& findings) {
   return usage;
 }
 
-GpuLimit read_limit(const Fields& fields) {
-  const auto amount = [&](std::string_view key, std::int64_t scale, const char* fix) {
-    const auto typed = fields.text(key);
-    if (!typed) return GpuLimit::kUnlimited;
-    const auto value = parse_quantity(*typed, scale);
-    if (!value || !value->exact) fields.wrong(key, fix);
-    return value.value_or(Quantity{}).value;
-  };
-  return {amount("gpu", kWholeGpu, "write a number of GPUs, such as 4 or 2.5"),
-          amount("memory", 1, "write a quantity such as 64Gi")};
-}
-
-Quotas read_quotas(const YamlEntry& section, Findings& findings) {
-  Quotas quotas;
-  for (const YamlEntry& space : entries_of(section, findings)) {
-    const Fields fields(space, {"gpu", "memory", "models"}, kStrict, findings);
-    // Namespaces are in lower case, so any other spelling could only limit nobody.
-    Quota& quota = quotas[lower(space.key)];
-    quota.total = read_limit(fields);
-    const YamlEntry* models = fields.find("models");
-    if (models == nullptr) continue;
-    for (const YamlEntry& model : entries_of(*models, findings)) {
-      const GpuLimit limit = read_limit(Fields(model, {"gpu", "memory"}, kStrict, findings));
-      if (!quota.models.emplace(model_key(model.key), limit).second) {
-        findings.error(model.line, "the model " + quote(model.key) + " has a second quota here",
-                       "remove one");
-      }
-    }
-  }
-  return quotas;
-}
-
 }  // namespace
 
 Settings read_settings(const YamlEntry* section, Findings& findings) {
   Settings settings;
   if (section == nullptr) return settings;
-  const Fields fields(*section,
-                      {"policy", "gangTimeout", "queue", "quotas", "topology", "usage",
-                       "excludeGpus", "evictFromFailedGpus"},
-                      kStrict, findings);
+  const Fields fields(
+      *section,
+      {"policy", "gangTimeout", "queue", "quotas", "topology", "usage", "excludeGpus",
+       "evictFromFailedGpus", "teams", "minRuntime", "evictIdleAfter"},
+      kStrict, findings);
   if (const auto policy =
           fields.choice("policy", {kPolicyNames[0], kPolicyNames[1], kPolicyNames[2]})) {
     settings.rules.policy = static_cast<Policy>(*policy);
@@ -121,6 +96,14 @@ Settings read_settings(const YamlEntry* section, Findings& findings) {
   }
   if (const YamlEntry* entry = fields.find("quotas"))
     settings.rules.quotas = read_quotas(*entry, findings);
+  if (const YamlEntry* entry = fields.find("teams"))
+    settings.rules.teams = read_teams(*entry, findings);
+  settings.rules.min_runtime = read_time(fields, "minRuntime", {}, std::chrono::days(30),
+                                         "write a time from 0s to 30d, such as 5m")
+                                   .value_or(settings.rules.min_runtime);
+  settings.rules.evict_idle_after =
+      read_time(fields, "evictIdleAfter", std::chrono::seconds(10), std::chrono::days(30),
+                "write a time from 10s to 30d, such as 4h, or leave it out");
   if (const YamlEntry* entry = fields.find("topology")) {
     const Fields topology(*entry, {"annotation", "numbers"}, kStrict, findings);
     settings.topology_annotation =

@@ -53,7 +53,7 @@ struct MarkStarted {
 };
 
 // Why a running pod cannot go on.
-enum class Trouble : std::uint8_t { kBrokenGang, kFailedGpu, kDriverUpgrade };
+enum class Trouble : std::uint8_t { kBrokenGang, kFailedGpu, kDriverUpgrade, kIdle };
 
 // Within its disruption budget.
 struct Evict {

@@ -10,6 +10,7 @@
 #include "scheduler/actions/evacuate.hpp"
 #include "scheduler/actions/expire.hpp"
 #include "scheduler/actions/gang_life.hpp"
+#include "scheduler/actions/idle.hpp"
 #include "scheduler/actions/preempt.hpp"
 #include "scheduler/actions/reserve.hpp"
 #include "scheduler/actions/review.hpp"
@@ -67,6 +68,10 @@ void Engine::handle(Event event, Time now) {
       [&](event::PreemptionEnded& each) {
         end_preemption(cycle, each.preemption, each.evicted, each.protected_uids);
       },
+      [&](event::PodsIdle& each) {
+        if (leading_) state_.idle_pods = std::move(each.uids);
+        state_.note_change();
+      },
       [&](event::TermEnded& /*each*/) {
         leading_ = false;
         drop_holds(state_);
@@ -95,6 +100,7 @@ Effects Engine::tick(Time now) {
     }
     adopt(cycle);
     evacuate(cycle);
+    evict_idle(cycle);
     review(cycle);
     // One at first, so that they come in order, and more while those asked don't take the room.
     cycle.asks_left = asks_per_tick_;

@@ -132,6 +132,11 @@ struct PreemptionEnded {
   std::set<std::string> protected_uids;
 };
 
+// The pods that have left their GPUs idle for evictIdleAfter, by a fresh measurement.
+struct PodsIdle {
+  std::set<std::string> uids;
+};
+
 // Another replica may be placing pods.
 struct TermEnded {};
 
@@ -145,7 +150,7 @@ using Event =
                  event::GroupChanged, event::ClaimChanged, event::QuotaChanged, event::SliceChanged,
                  event::PodPending, event::PodWithdrawn, event::PodBound, event::RequestRecalled,
                  event::PodSucceeded, event::PodGone, event::PodStillUnbound, event::BindSucceeded,
-                 event::BindFailed, event::BindAbandoned, event::PreemptionEnded, event::TermEnded,
-                 event::TermBegan>;
+                 event::BindFailed, event::BindAbandoned, event::PreemptionEnded, event::PodsIdle,
+                 event::TermEnded, event::TermBegan>;
 
 }  // namespace cellshare

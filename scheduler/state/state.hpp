@@ -97,6 +97,9 @@ class State {
   // The nodes whose agents list unbooked pods, and by UID when each is next written to.
   std::map<std::string, std::map<std::string, Time>, std::less<>> adopting_nodes;
 
+  // By UID, until the next tick.
+  std::set<std::string> idle_pods;
+
   // Whether nothing is left of any pod or node.
   bool empty() const;
 

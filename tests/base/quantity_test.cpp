@@ -78,7 +78,7 @@ TEST_CASE("durations need a unit and end at a year") {
   CHECK(parse_duration("500ms") == 500ms);
   CHECK(parse_duration("1.5m") == 90s);
   CHECK(parse_duration("1h2m3s") == 3723s);
-  for (const std::string text : {"", "5", "s", "-1s", "1d", "1m30", "8761h"}) {
+  for (const std::string text : {"", "5", "s", "-1s", "1w", "1m30", "8761h"}) {
     CAPTURE(text);
     CHECK_FALSE(parse_duration(text));
   }

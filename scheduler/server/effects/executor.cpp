@@ -112,10 +112,11 @@ void Executor::evict_troubled(const effect::Evict& eviction, std::uint64_t term)
     const char* reason;
     const char* since;
   };
-  static constexpr std::array<Words, 3> kByTrouble{{
+  static constexpr std::array<Words, 4> kByTrouble{{
       {"gang", "GangEvicted", "the rest of its gang was preempted or could not be bound"},
       {"failed_gpu", "GPUFailedEvicted", "its GPU has failed"},
       {"driver_upgrade", "DriverUpgradeEvicted", "the GPU Operator is upgrading its node's driver"},
+      {"idle", "IdleEvicted", "it has left its GPUs idle for longer than this cluster allows"},
   }};
   const Words& words = kByTrouble.at(static_cast<std::size_t>(eviction.trouble));
   const PodRef& pod = eviction.pod;

@@ -1,0 +1,218 @@
+#include "config/teams_reader.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "annotations/allocation.hpp"
+#include "base/quantity.hpp"
+#include "base/text.hpp"
+#include "topology/model.hpp"
+
+namespace cellshare {
+namespace {
+
+constexpr std::size_t kMostTeams = 2000;
+constexpr std::size_t kMostListed = 20'000;  // namespaces, in all the teams
+constexpr std::size_t kMostPatterns = 2000;  // of those, the ones with a *
+constexpr std::size_t kLongestName = 63;
+constexpr int kDeepest = 8;
+constexpr int kHeaviest = 1'000'000;
+
+GpuLimit read_limit(const Fields& fields) {
+  const auto amount = [&](std::string_view key, std::int64_t scale, const char* fix) {
+    const auto typed = fields.text(key);
+    if (!typed) return GpuLimit::kUnlimited;
+    const auto value = parse_quantity(*typed, scale);
+    if (!value || !value->exact) fields.wrong(key, fix);
+    return value.value_or(Quantity{}).value;
+  };
+  return {amount("gpu", kWholeGpu, "write a number of GPUs, such as 4 or 2.5"),
+          amount("memory", 1, "write a quantity such as 64Gi")};
+}
+
+Quota read_quota(const YamlEntry& entry, Findings& findings) {
+  const Fields fields(entry, {"gpu", "memory", "models"}, Fields::Unknown::kError, findings);
+  Quota quota{read_limit(fields)};
+  const YamlEntry* models = fields.find("models");
+  if (models == nullptr) return quota;
+  for (const YamlEntry& model : entries_of(*models, findings)) {
+    const GpuLimit limit =
+        read_limit(Fields(model, {"gpu", "memory"}, Fields::Unknown::kError, findings));
+    if (!quota.models.emplace(model_key(model.key), limit).second) {
+      findings.error(model.line, "the model " + quote(model.key) + " has a second quota here",
+                     "remove one");
+    }
+  }
+  return quota;
+}
+
+bool is_made_of(std::string_view name, std::string_view marks) {
+  return !name.empty() && name.size() <= kLongestName && std::ranges::all_of(name, [&](char each) {
+    return (each >= 'a' && each <= 'z') || (each >= '0' && each <= '9') ||
+           marks.find(each) != std::string_view::npos;
+  });
+}
+
+TeamSettings read_team(const YamlEntry& entry, Findings& findings) {
+  const Fields fields(entry, {"parent", "namespaces", "guarantee", "limit", "weight"},
+                      Fields::Unknown::kError, findings);
+  TeamSettings team{.name = entry.key,
+                    .parent = fields.text("parent").value_or(""),
+                    .weight = fields.number("weight", 1, kHeaviest).value_or(1),
+                    .line = entry.line};
+  if (!is_made_of(lower(team.name), "-_.")) {
+    findings.error(entry.line, quote(team.name) + " is no name for a team",
+                   "use up to 63 letters, digits, dashes, dots and underscores");
+  }
+  for (const std::string& typed : fields.names("namespaces").value_or(team.namespaces)) {
+    for (const std::string_view name : tokens(typed, ", ")) {
+      team.namespaces.push_back(lower(name));
+      if (is_made_of(team.namespaces.back(), "-*")) continue;
+      findings.error(fields.line("namespaces"), "no namespace can be called " + quote(name),
+                     "use up to 63 letters, digits and dashes, with * for any text");
+    }
+  }
+  if (const YamlEntry* quota = fields.find("guarantee"))
+    team.guarantee = read_quota(*quota, findings);
+  std::erase_if(team.guarantee.models, [](const auto& each) { return !each.second.is_stated(); });
+  if (const YamlEntry* quota = fields.find("limit")) team.limit = read_quota(*quota, findings);
+  return team;
+}
+
+// Leaves a tree, whatever was wrong. Returns each team's depth.
+std::vector<int> check_parents(Teams& teams, Findings& findings) {
+  std::vector<std::string_view> names;
+  std::map<std::string, const TeamSettings*> by_key;
+  for (const TeamSettings& team : teams.all) {
+    names.emplace_back(team.name);
+    if (!by_key.emplace(lower(team.name), &team).second)
+      findings.error(team.line, "there is a second team " + quote(team.name), "rename one");
+  }
+  for (TeamSettings& team : teams.all) {
+    if (team.parent.empty()) continue;
+    const auto parent = by_key.find(lower(team.parent));
+    if (parent == by_key.end()) {
+      const auto meant = closest(team.parent, names);
+      findings.error(team.line, "there is no team " + quote(team.parent) + " to be the parent",
+                     meant ? "write " + std::string(*meant) : "add that team");
+    }
+    team.parent = parent == by_key.end() ? "" : parent->second->name;
+  }
+  std::vector<int> depths;
+  for (TeamSettings& team : teams.all) {
+    int& depth = depths.emplace_back();
+    for (const TeamSettings* each = &team; !each->parent.empty() && depth < kDeepest; ++depth)
+      each = by_key.at(lower(each->parent));
+    if (depth < kDeepest) continue;
+    findings.error(team.line,
+                   fmt::format("the parents of {} form a loop, or more than {} levels",
+                               quote(team.name), kDeepest),
+                   "remove a parent");
+    team.parent.clear();
+  }
+  return depths;
+}
+
+// Both have a *, so only their ends can tell them apart.
+bool may_overlap(std::string_view a, std::string_view b) {
+  const auto head = std::min(a.find('*'), b.find('*'));
+  const auto tail = std::min(a.size() - a.rfind('*'), b.size() - b.rfind('*')) - 1;
+  return a.substr(0, head) == b.substr(0, head) &&
+         a.substr(a.size() - tail) == b.substr(b.size() - tail);
+}
+
+void check_namespaces(const Teams& teams, int line, Findings& findings) {
+  using Listed = std::pair<std::string_view, const TeamSettings*>;
+  std::vector<Listed> listed;
+  std::vector<Listed> patterns;
+  for (const TeamSettings& team : teams.all) {
+    for (const std::string& name : team.namespaces) {
+      listed.emplace_back(name, &team);
+      if (name.find('*') != std::string::npos) patterns.push_back(listed.back());
+    }
+  }
+  if (listed.size() > kMostListed || patterns.size() > kMostPatterns) {
+    return findings.error(
+        line, "the teams list too many namespaces",
+        fmt::format("list at most {}, of which {} may have a *", kMostListed, kMostPatterns));
+  }
+  std::map<std::string_view, const TeamSettings*> owners;
+  for (const Listed& each : listed) {
+    const TeamSettings& team = *each.second;
+    const bool is_pattern = each.first.find('*') != std::string_view::npos;
+    const auto is_rival = [&](const Listed& other) {
+      return other.second != &team &&
+             (is_pattern ? other.second < &team && may_overlap(each.first, other.first)
+                         : matches_pattern(each.first, other.first));
+    };
+    const auto rival = std::ranges::find_if(patterns, is_rival);
+    const TeamSettings* other = owners.insert(each).first->second;
+    if (other == &team && rival != patterns.end() && !is_pattern) other = rival->second;
+    if (other != &team) {
+      findings.error(team.line,
+                     fmt::format("the namespace {} is in two teams, {} and {}", quote(each.first),
+                                 quote(other->name), quote(team.name)),
+                     "take it out of one");
+    } else if (rival != patterns.end()) {
+      findings.warning(
+          team.line,
+          fmt::format("a namespace that matches both {} and {} is in two teams, and "
+                      "counts for the first, {}",
+                      quote(rival->first), quote(each.first), quote(rival->second->name)),
+          "narrow one of them if that is not what you mean");
+    }
+  }
+}
+
+// From the leaves up, since a team that states no guarantee has its children's.
+void check_guarantees(Teams& teams, const std::vector<int>& depths, Findings& findings) {
+  std::map<std::string, Quota> of_children;
+  for (int depth = kDeepest; depth >= 0; --depth) {
+    for (std::size_t number = 0; number < teams.all.size(); ++number) {
+      if (depths[number] != depth) continue;
+      TeamSettings& team = teams.all[number];
+      const Quota& children = of_children[team.name];
+      if (!team.guarantee.is_stated()) team.guarantee = children;
+      for (const std::string& excess : excesses(children, team.guarantee)) {
+        findings.error(team.line,
+                       fmt::format("the teams under {} are guaranteed more than it is: {}",
+                                   quote(team.name), excess),
+                       "raise its guarantee, or lower theirs");
+      }
+      for (const std::string& excess : excesses(team.guarantee, team.limit)) {
+        findings.error(team.line,
+                       fmt::format("{} is guaranteed more than its limit allows: {}",
+                                   quote(team.name), excess),
+                       "raise the limit, or lower the guarantee");
+      }
+      add_guarantee(of_children[team.parent], team.guarantee);
+    }
+  }
+}
+
+}  // namespace
+
+Quotas read_quotas(const YamlEntry& section, Findings& findings) {
+  Quotas quotas;
+  // Namespaces are in lower case, so any other spelling could only limit nobody.
+  for (const YamlEntry& space : entries_of(section, findings))
+    quotas[lower(space.key)] = read_quota(space, findings);
+  return quotas;
+}
+
+Teams read_teams(const YamlEntry& section, Findings& findings) {
+  const std::vector<YamlEntry> entries = entries_of(section, findings);
+  Teams teams;
+  if (entries.size() > kMostTeams) {
+    findings.error(section.line, fmt::format("there are {} teams", entries.size()),
+                   fmt::format("the limit is {}", kMostTeams));
+    return teams;
+  }
+  for (const YamlEntry& entry : entries) teams.all.push_back(read_team(entry, findings));
+  check_guarantees(teams, check_parents(teams, findings), findings);
+  check_namespaces(teams, section.line, findings);
+  return teams;
+}
+
+}  // namespace cellshare
