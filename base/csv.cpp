@@ -1,6 +1,7 @@
 #include "base/csv.hpp"
 
 #include <csv.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <memory>
@@ -32,6 +33,20 @@ std::string_view take_line(std::string_view& text) {
   return line;
 }
 
+bool is_read_as_text(std::string_view cell) {
+  if (cell.empty()) return true;
+  const std::string text = lower(cell);
+  const std::string word = text.substr(0, text.find_first_not_of("abcdefghijklmnopqrstuvwxyz"));
+  if (word.empty() || text == "true" || text == "false") return false;
+  // "mar-1" and "sept2" are dates.
+  const auto is_its_month = [&](std::string_view month) { return month.starts_with(word); };
+  return word.size() < 3 || word == text ||
+         text.find_first_not_of("0123456789-./, ", word.size()) != std::string::npos ||
+         std::ranges::none_of(tokens("january february march april may june july august september "
+                                     "october november december"),
+                              is_its_month);
+}
+
 }  // namespace
 
 std::optional<CsvRow> take_csv_row(std::string_view& text, char separator) {
@@ -51,6 +66,15 @@ std::optional<CsvRow> take_csv_row(std::string_view& text, char separator) {
   }
   if (csv_fini(&parser, add_cell, end_row, &open) != 0) return std::nullopt;
   return std::move(open.row);
+}
+
+std::string csv_cell(std::string_view text) {
+  if (text.find_first_of(",\"\r\n") == std::string_view::npos) return std::string(text);
+  return fmt::format("\"{}\"", replaced(text, "\"", "\"\""));
+}
+
+std::string csv_text_cell(std::string_view text) {
+  return is_read_as_text(text) ? csv_cell(text) : csv_cell(fmt::format("'{}", text));
 }
 
 }  // namespace cellshare

@@ -15,4 +15,9 @@ struct CsvRow {
 // Takes the first row off the text. Nothing if a quote is never closed.
 std::optional<CsvRow> take_csv_row(std::string_view& text, char separator);
 
+// The text as one cell of a comma-separated file.
+std::string csv_cell(std::string_view text);
+// Likewise, with an apostrophe before what a spreadsheet would take for a formula, number or date.
+std::string csv_text_cell(std::string_view text);
+
 }  // namespace cellshare

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/csv.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/quantity.hpp"
@@ -128,11 +127,6 @@ std::int64_t CsvReader::number_or(std::string_view column, std::int64_t most,
 
 void CsvReader::reject_cell(std::string_view column, std::string_view problem) const {
   reject("{}, line {}, column {}: {}", file_, row_line_, column, problem);
-}
-
-std::string csv_cell(std::string_view text) {
-  if (text.find_first_of(",\"\r\n") == std::string_view::npos) return std::string(text);
-  return fmt::format("\"{}\"", replaced(text, "\"", "\"\""));
 }
 
 }  // namespace cellshare

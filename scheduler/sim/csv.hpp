@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/csv.hpp"
+
 namespace cellshare {
 
 // The rows of a CSV file, as spreadsheets save it, by column name. Every failure is an InputError
@@ -40,8 +42,5 @@ class CsvReader {
   std::vector<std::string> header_;
   std::vector<std::string> cells_;
 };
-
-// The text as one cell of a comma-separated file.
-std::string csv_cell(std::string_view text);
 
 }  // namespace cellshare

@@ -31,5 +31,14 @@ TEST_CASE("an open quote does not swallow the rows below") {
   }
 }
 
+TEST_CASE("a name stays text in a spreadsheet") {
+  for (const std::string name :
+       {"=1+1", "+a", "-a", "@a", "\tb", "007", "1e5", "2024-01", "mar-1", "Sept2", "TRUE"})
+    CHECK(csv_text_cell(name) == "'" + name);
+  for (const std::string name : {"", "web-0", "may", "march-madness", "marketing-1", "Tesla T4"})
+    CHECK(csv_text_cell(name) == name);
+  CHECK(csv_text_cell("=A1,\"b\"") == "\"'=A1,\"\"b\"\"\"");
+}
+
 }  // namespace
 }  // namespace cellshare
