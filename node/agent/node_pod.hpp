@@ -38,6 +38,8 @@ struct NodePod {
   GpuPlugin gpu_plugin = GpuPlugin::kNone;
   bool admitted = false;                         // by kubelet, as far as its status shows
   std::map<std::string, VendorAsk> vendor_asks;  // by resource
+  std::string workload;                          // "Deployment/web", or "Pod/NAME" for a bare pod
+  bool running = false;                          // none of its containers waits to start
 
   bool is_ordinary_init(const std::string& container) const {
     const auto spec = std::ranges::find(specs, container, &ContainerSpec::name);

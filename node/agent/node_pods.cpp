@@ -54,6 +54,25 @@ std::map<std::string, VendorAsk> read_vendor_asks(JsonView spec) {
   return asks;
 }
 
+std::string workload_of(JsonView metadata) {
+  for (const JsonView owner : metadata["ownerReferences"].items()) {
+    if (owner["controller"].boolean() != true) continue;
+    const std::string_view name = owner["name"].text();
+    // A Deployment names each of its ReplicaSets after itself and the template.
+    const std::string hash = '-' + metadata["labels"]["pod-template-hash"].string();
+    if (owner["kind"].text() == "ReplicaSet" && name.ends_with(hash))
+      return fmt::format("Deployment/{}", name.substr(0, name.size() - hash.size()));
+    return fmt::format("{}/{}", owner["kind"].text(), name);
+  }
+  return "Pod/" + metadata["name"].string();
+}
+
+bool is_running(JsonView status) {
+  const auto waits = [](JsonView each) { return static_cast<bool>(each["state"]["waiting"]); };
+  return status["phase"].text() == "Running" &&
+         std::ranges::none_of(status["containerStatuses"].items(), waits);
+}
+
 NodePod read_node_pod(JsonView object) {
   const JsonView metadata = object["metadata"];
   NodePod pod{.uid = metadata["uid"].string(),
@@ -64,7 +83,9 @@ NodePod read_node_pod(JsonView object) {
               .terminating = static_cast<bool>(metadata["deletionTimestamp"]),
               .gpu_plugin = gpu_plugin_in(object),
               .admitted = static_cast<bool>(object["status"]["startTime"]),
-              .vendor_asks = read_vendor_asks(object["spec"])};
+              .vendor_asks = read_vendor_asks(object["spec"]),
+              .workload = workload_of(metadata),
+              .running = is_running(object["status"])};
   for (const char* kind :
        {"initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses"}) {
     for (const JsonView status : object["status"][kind].items()) {

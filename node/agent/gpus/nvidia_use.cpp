@@ -53,7 +53,8 @@ bool add_process_utilization(const nvml::Library& library, nvml::Device device, 
   for (const nvml::ProcessSample& sample : *samples) {
     if (sample.pid == 0 || sample.sm > 100) continue;  // an unused or garbled entry
     auto& [percent, count] = sums[sample.pid];
-    percent += sample.sm;
+    // Video takes none of the cores' time, but its process must not pass for idle.
+    percent += std::max(sample.sm, sample.encoder > 0 || sample.decoder > 0 ? 1U : 0U);
     ++count;
   }
   for (const auto& [pid, sum] : sums) processes[pid].utilization = sum.first / sum.second / 100;

@@ -10,12 +10,6 @@ namespace {
 
 using http::Exposition;
 
-struct GpuSample {
-  const GpuDevice& device;
-  GpuUse use;
-  std::map<ContainerName, ContainerUse> containers;
-};
-
 template <typename Number>
 std::optional<double> as_figure(const std::optional<Number>& number) {
   return number ? std::optional(static_cast<double>(*number)) : std::nullopt;
@@ -147,7 +141,7 @@ std::string write_usage(UsagePage page, const Bookings& bookings) {
 }  // namespace
 
 UsageMonitor::UsageMonitor(Gpus& gpus, HostPaths paths, std::string node_name)
-    : gpus_(gpus), paths_(std::move(paths)), node_name_(std::move(node_name)) {}
+    : gpus_(gpus), paths_(std::move(paths)), node_name_(std::move(node_name)), meter_(node_name_) {}
 
 std::vector<GpuUse> UsageMonitor::sample(const Hardware& hardware, const std::vector<NodePod>& pods,
                                          const std::vector<DeviceHolder>& holders) {
@@ -162,12 +156,14 @@ std::vector<GpuUse> UsageMonitor::sample(const Hardware& hardware, const std::ve
   std::string page = write_usage({node_name_, samples}, bookings_on(samples, pods));
   const std::scoped_lock lock(mutex_);
   page_ = std::move(page);
+  const std::chrono::duration<double> wall = std::chrono::system_clock::now().time_since_epoch();
+  meter_.record(pods, samples, std::chrono::steady_clock::now(), wall.count());
   return uses;
 }
 
 std::string UsageMonitor::metrics() const {
   const std::scoped_lock lock(mutex_);
-  return page_;
+  return page_ + meter_.metrics(std::chrono::steady_clock::now());
 }
 
 }  // namespace cellshare::agent

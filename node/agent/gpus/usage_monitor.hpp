@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "node/agent/gpus/gpus.hpp"
+#include "node/agent/gpus/pod_meter.hpp"
 #include "node/agent/node_pod.hpp"
 
 namespace cellshare::agent {
@@ -19,7 +20,7 @@ class UsageMonitor {
   std::vector<GpuUse> sample(const Hardware& hardware, const std::vector<NodePod>& pods,
                              const std::vector<DeviceHolder>& holders);
 
-  // The last sample, as a Prometheus page.
+  // The last sample and each pod's totals, as a Prometheus page.
   std::string metrics() const;
 
  private:
@@ -28,6 +29,7 @@ class UsageMonitor {
   std::string node_name_;
   mutable std::mutex mutex_;
   std::string page_;
+  PodMeter meter_;
 };
 
 // Keeps dcgm-exporter's --hpc-job-mapping-dir current: for each GPU in use, a file named by its

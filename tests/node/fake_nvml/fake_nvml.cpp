@@ -296,7 +296,9 @@ Status nvmlDeviceGetProcessUtilization(Device device, ProcessSample* out, unsign
     std::vector<ProcessSample> samples;
     for (const Json& process : list_in(gpu, "processes")) {
       const unsigned percent = process.value("utilization", 0U);
-      if (percent > 0 && since <= now) samples.push_back({process.value("pid", 0U), now, percent});
+      const unsigned encoder = process.value("encoder", 0U);
+      if (percent + encoder > 0 && since <= now)
+        samples.push_back({process.value("pid", 0U), now, percent, 0, encoder});
     }
     return samples.empty() ? kNotFound : give_list(samples, out, count);
   });

@@ -94,7 +94,17 @@ TEST_CASE_FIXTURE(BusyNode, "pods on one GPU each show their own use, until they
 
   pods.erase(pods.begin());
   sample();
-  CHECK(monitor.metrics().find("busy\"") == std::string::npos);
+  CHECK(monitor.metrics().find("busy\",container") == std::string::npos);
+  CHECK(of_pod("request", "busy") == -1);
+}
+
+TEST_CASE_FIXTURE(BusyNode, "a process that only encodes video shows some use") {
+  add_pod("video", 10, {{0, 500}});
+  run(0, 10, 0, 100);
+  gpu(0)["processes"][0]["encoder"] = 80;
+  install_nvidia(1);
+  sample();
+  CHECK(of_pod("utilization", "video") == 0.01);
 }
 
 TEST_CASE_FIXTURE(BusyNode, "containers with demands of their own show only on their own GPUs") {
