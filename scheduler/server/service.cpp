@@ -47,6 +47,8 @@ Service::Service(const ServeOptions& options)
       pod_informer_(api_, PodSync::kPath, PodSync::kSelector, pod_sync_) {
   if (options.prometheus.url.empty()) {
     spdlog::info("no --prometheus is given, so bookings alone decide");
+    if (cluster_.config()->settings.rules.evict_idle_after)
+      spdlog::warn("scheduler.evictIdleAfter does nothing without --prometheus");
   } else {
     usage_.emplace(options.prometheus, options.usage_interval, cluster_);
   }
@@ -126,7 +128,9 @@ std::map<std::string, http::Route> Service::with_probes(std::map<std::string, ht
 http::Response Service::render_metrics() {
   Metrics::Health health{node_informer_.connected(), pod_informer_.connected(), config_valid_};
   if (usage_) health.prometheus_up = usage_->up();
-  return {.body = metrics_.render(cluster_, health), .content_type = http::kExpositionType};
+  std::string page = metrics_.render(cluster_, health);
+  page += booking_meter_.metrics();
+  return {.body = std::move(page), .content_type = http::kExpositionType};
 }
 
 bool Service::queue_is_long() {
@@ -154,6 +158,7 @@ void Service::keep_house(const std::stop_token& stop) {
     binder_.sweep();
     if (!cluster_.ready()) continue;
     if (!std::exchange(announced, true)) spdlog::info("ready: the ledger is rebuilt");
+    if (pod_informer_.connected()) booking_meter_.count();
     const auto engine = cluster_.engine();
     executor_.run(engine->tick(clock_now()), cluster_.term);
   }

@@ -10,6 +10,7 @@
 #include "platform/http/server.hpp"
 #include "platform/kube/informer.hpp"
 #include "scheduler/server/admission/admission.hpp"
+#include "scheduler/server/booking_meter.hpp"
 #include "scheduler/server/effects/executor.hpp"
 #include "scheduler/server/effects/placeholders.hpp"
 #include "scheduler/server/sync/fact_sync.hpp"
@@ -54,6 +55,7 @@ class Service {
   // outlive their unsent replies, and are stopped before anything is destroyed.
   Cluster cluster_;
   Metrics metrics_;
+  BookingMeter booking_meter_{cluster_};
   std::optional<ConfigFile> config_file_;
   std::atomic<bool> config_valid_ = true;
   kube::Api api_;

@@ -5,17 +5,12 @@
 #include "base/text.hpp"
 
 namespace cellshare {
-namespace {
 
-constexpr auto kQueryPatience = std::chrono::seconds(10);
-
-}  // namespace
-
-Prometheus::Prometheus(PrometheusAccess access)
+Prometheus::Prometheus(PrometheusAccess access, std::chrono::seconds patience)
     : access_(std::move(access)),
       client_(access_.url,
               {.authorities = access_.ca_file.empty() ? "" : read_file(access_.ca_file, 1)},
-              kQueryPatience) {
+              patience) {
   authorization();  // so that a wrong path shows at start-up
 }
 
@@ -28,9 +23,10 @@ std::string Prometheus::authorization() const {
                                    trim(plain_text(read_file(access_.password_file, 1))));
 }
 
-void Prometheus::query(const std::string& promql, const std::stop_token& stop,
-                       const SeriesSink& sink) const {
-  const http::Call call{.target = "/api/v1/query?query=" + http::encode(promql),
+std::vector<std::string> Prometheus::query(const std::string& promql, const std::stop_token& stop,
+                                           const SeriesSink& sink, std::optional<double> at) const {
+  const std::string time = at ? fmt::format("&time={:.3f}", *at) : "";
+  const http::Call call{.target = "/api/v1/query?query=" + http::encode(promql) + time,
                         .authorization = authorization()};
   const auto reply = access_.relay ? access_.relay(call) : client_.send(call, stop);
   if (reply.status == 401 || reply.status == 403) {
@@ -51,6 +47,9 @@ void Prometheus::query(const std::string& promql, const std::stop_token& stop,
     const auto value = sample.size() == 2 ? parse_real(sample[1].text()) : std::nullopt;
     if (value) sink(series["metric"], *value);
   }
+  std::vector<std::string> warnings;
+  for (const JsonView warning : answer["warnings"].items()) warnings.push_back(warning.string());
+  return warnings;
 }
 
 }  // namespace cellshare

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
+#include <optional>
 #include <stop_token>
 #include <string>
+#include <vector>
 
 #include "base/json.hpp"
 #include "platform/http/client.hpp"
@@ -24,10 +27,14 @@ class Prometheus {
   using SeriesSink = std::function<void(JsonView labels, double value)>;
 
   // Throws InputError.
-  explicit Prometheus(PrometheusAccess access);
+  explicit Prometheus(PrometheusAccess access,
+                      std::chrono::seconds patience = std::chrono::seconds(10));
 
   // Throws InputError if the query is refused, and http::TransportError if no answer comes.
-  void query(const std::string& promql, const std::stop_token& stop, const SeriesSink& sink) const;
+  // `at` is a Unix time, in place of now. Returns the answer's warnings, as of partial data.
+  std::vector<std::string> query(const std::string& promql, const std::stop_token& stop,
+                                 const SeriesSink& sink,
+                                 std::optional<double> at = std::nullopt) const;
 
  private:
   // Read for each query, since secrets rotate.

@@ -29,6 +29,8 @@ class UsageReader {
   UsageReport poll(const NodeSpecs& nodes, const UsageSettings& settings,
                    const std::stop_token& stop = {});
 
+  const Prometheus& prometheus() const { return prometheus_; }
+
  private:
   template <typename Figure>
   struct PerGpu {

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "base/threads.hpp"
+#include "scheduler/usage/idle_pods.hpp"
 
 namespace cellshare {
 
@@ -42,6 +43,31 @@ void UsageFeed::poll(const std::stop_token& stop) {
   apply_usage(cluster_, nodes, report, config->settings.usage);
   up_ = report.failure.empty();
   log_changes(nodes, report);
+  if (up_) report_idle_pods(stop);
+}
+
+void UsageFeed::report_idle_pods(const std::stop_token& stop) {
+  using std::chrono::milliseconds;
+  const auto config = cluster_.config();
+  const auto& after = config->settings.rules.evict_idle_after;
+  const Time began = clock_now();
+  if (!after || !cluster_.leads() || began < idle_due_) return;
+  // Not at each poll, since an eviction that a disruption budget refuses is tried again each time.
+  idle_due_ = began + std::min<milliseconds>(*after / 10, std::chrono::minutes(1));
+  // The pod may have gone back to work since its last scrape.
+  constexpr milliseconds kOldestScrape = std::chrono::seconds(30);
+  const auto stale_after = std::min({config->settings.usage.stale_after, *after, kOldestScrape});
+  event::PodsIdle idle;
+  try {
+    for (IdlePod& each : find_idle_pods(reader_.prometheus(), *after, stale_after, stop))
+      idle.uids.insert(std::move(each.pod.uid));
+  } catch (const std::runtime_error& error) {
+    if (!stop.stop_requested()) spdlog::warn("cannot look for idle pods: {}", error.what());
+    return;
+  }
+  // An answer that came late, or is for other settings, may no longer hold.
+  if (!idle.uids.empty() && clock_now() - began < stale_after && config == cluster_.config())
+    cluster_.tell(std::move(idle));
 }
 
 void UsageFeed::log_changes(const NodeSpecs& nodes, const UsageReport& report) {

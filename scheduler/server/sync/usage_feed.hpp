@@ -9,7 +9,8 @@
 
 namespace cellshare {
 
-// Polls Prometheus on a thread of its own, and puts the figures in the ledger.
+// Polls Prometheus on a thread of its own, puts the figures in the ledger, and tells the engine
+// which pods are idle.
 class UsageFeed {
  public:
   // Throws InputError.
@@ -19,11 +20,13 @@ class UsageFeed {
 
  private:
   void poll(const std::stop_token& stop);
+  void report_idle_pods(const std::stop_token& stop);
   void log_changes(const NodeSpecs& nodes, const UsageReport& report);
 
   Cluster& cluster_;
   UsageReader reader_;
   std::atomic<bool> up_ = false;
+  Time idle_due_;
   std::string logged_failure_;
   std::set<std::string> logged_sources_;
   std::string logged_unmeasured_;
