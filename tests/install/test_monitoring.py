@@ -47,6 +47,7 @@ def configure(prometheus, release):
     alerts = [rule for group in groups for rule in group["rules"] if "alert" in rule]
     for rule in alerts:
         del rule["for"]
+        rule["expr"] = rule["expr"].replace(" * 3600", " / 4")  # hours of idleness
     (prometheus.folder / "rules.yml").write_text(json.dumps({"groups": groups}))
     (prometheus.folder / "prometheus.yml").write_text(json.dumps({
         "global": {"evaluation_interval": "200ms"}, "rule_files": ["rules.yml"],
@@ -54,9 +55,9 @@ def configure(prometheus, release):
     return {rule["alert"] for rule in alerts}
 
 
-def run_on_gpu(release, machine, placed, memory):
+def run_on_gpu(release, machine, placed, memory, utilization=20):
     pid = release.cluster.node.driver_pid(running(release.cluster, placed.name))
-    machine.gpus[placed.gpus[0]]["processes"] = [process(pid, 20, memory)]
+    machine.gpus[placed.gpus[0]]["processes"] = [process(pid, utilization, memory)]
     machine.save()
 
 
@@ -117,7 +118,7 @@ def test_each_panel_has_data_and_each_alert_fires_on_its_fault(release, machine,
               lambda: any(each["value"][1] != "NaN" for each in prometheus.query(query)))
     until("no alert to fire", lambda: not firing(), detail=firing)
 
-    run_on_gpu(release, machine, placed, 3 * GIB)
+    run_on_gpu(release, machine, placed, 3 * GIB, utilization=0)
     machine.gpus[1 - placed.gpus[0]]["lost"] = True
     machine.save()
     cluster.submit(gpu_pod("large", "2"))
@@ -127,7 +128,7 @@ def test_each_panel_has_data_and_each_alert_fires_on_its_fault(release, machine,
         "odd", 1, labels={"SharedGPU": "true"}, resources={"nvidia.com/gpu": "1"},
         taints=[{"key": "odd", "effect": "NoSchedule"}]))
     expect("PodOverMemory", "GpuFailed", "PodsWaiting", "ConfigRejected", "NodeMisdescribed",
-           "GpuUseUnknown")
+           "GpuUseUnknown", "PodIdle")
 
     drop_permission(release, "cellshare", "allocations")
     for number in range(3):

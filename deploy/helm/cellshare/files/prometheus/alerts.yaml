@@ -73,3 +73,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.namespace }}/{{ $labels.pod }} uses more GPU memory than it booked."
+      - alert: CellsharePodIdle
+        expr: min by (namespace, pod, uid) (cellshare_agent_pod_gpu_idle_seconds) > 4 * 3600
+        for: 5m
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.pod }} has left its GPUs idle for four hours. Run cellshare report."
