@@ -11,6 +11,7 @@ void add_serve_command(CLI::App& app);
 void add_scheduler_config_command(CLI::App& app);
 void add_config_command(CLI::App& app);
 void add_inspect_commands(CLI::App& app);
+void add_report_command(CLI::App& app);
 void add_topology_command(CLI::App& app);
 void add_simulate_command(CLI::App& app);
 

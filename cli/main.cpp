@@ -19,6 +19,7 @@ int run(int argc, char** argv) {
   cellshare::add_scheduler_config_command(app);
   cellshare::add_config_command(app);
   cellshare::add_inspect_commands(app);
+  cellshare::add_report_command(app);
   cellshare::add_topology_command(app);
   cellshare::add_simulate_command(app);
   try {

@@ -5,6 +5,7 @@
 #include <array>
 #include <chrono>
 #include <string>
+#include <vector>
 
 #include "base/quantity.hpp"
 #include "cli/commands.hpp"
@@ -24,9 +25,10 @@ inline void add_duration_option(CLI::App& command, const std::string& name,
   command.add_option_function<std::string>(name, store, help)->type_name("TIME");
 }
 
-inline void add_output_option(CLI::App& command, std::string& format) {
+inline void add_output_option(CLI::App& command, std::string& format,
+                              const std::vector<std::string>& formats = {"table", "json"}) {
   command.add_option("-o,--output", format, "The format of the result")
-      ->transform(CLI::IsMember({"table", "json"}, CLI::ignore_case))
+      ->transform(CLI::IsMember(formats, CLI::ignore_case))
       ->capture_default_str();
 }
 

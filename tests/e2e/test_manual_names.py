@@ -19,7 +19,7 @@ HOME_PAGES = {"serve": ["prometheus"], "scheduler-config": [], "config": ["confi
               "status": ["inspect", "prometheus"], "explain": ["inspect", "prometheus"],
               "doctor": ["inspect", "prometheus"], "topology": ["topology", "inspect"],
               "simulate": ["simulate", "inspect"], "cellshare-agent": ["agent", "inspect"],
-              "cellshare": []}
+              "report": ["usage", "inspect", "prometheus"], "cellshare": []}
 
 
 def spans(text):

@@ -251,6 +251,7 @@ def test_prometheus_and_its_series(release, driver, tmp_path, request):
     expect(release)
     gpus = as_json(cluster, "status")["nodes"][0]["gpus"]
     assert [each["utilization"] for each in gpus] == [0.1, 0.2]
+    assert "metrics.default.svc:9090: it has none" in command(cluster, "report", status=1).stderr
 
     proxy = Proxy(cluster.apiserver.url, cluster.authority.certificate)
     request.addfinalizer(proxy.stop)
