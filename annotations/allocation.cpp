@@ -53,7 +53,8 @@ Allocation read_allocation(std::string_view annotation) {
                         .node = record::text(document, "node"),
                         .limit = read_limit(document),
                         .gpus = read_grants(document),
-                        .refusal = record::text(document, "refusal")};
+                        .refusal = record::text(document, "refusal"),
+                        .moved_from = record::text(document, "movedFrom")};
   for (const auto& [name, value] : document["score"].members()) {
     allocation.score.emplace_back(name, value.integer().value_or(0));
   }
@@ -78,6 +79,7 @@ std::string write_allocation(const Allocation& allocation) {
         {{"name", name}, {"limitMilli", limit}, {"gpus", write_grants(gpus)}});
   }
   if (!allocation.refusal.empty()) document["refusal"] = allocation.refusal;
+  if (!allocation.moved_from.empty()) document["movedFrom"] = allocation.moved_from;
   return document.dump();
 }
 

@@ -41,7 +41,8 @@ struct Allocation {
   std::vector<std::pair<std::string, std::int64_t>> score;  // named terms, in order of rank
   // Empty where the pod's containers share `gpus`. Otherwise any other container has no GPU.
   std::vector<ContainerGrants> containers;
-  std::string refusal;  // why a pod that came without passing us gets no GPU
+  std::string refusal;     // why a pod that came without passing us gets no GPU
+  std::string moved_from;  // the node of the pod that it replaces, if that one was moved
 
   bool operator==(const Allocation&) const = default;
 };

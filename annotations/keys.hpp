@@ -32,10 +32,11 @@ inline constexpr std::string_view kGroupLevel = "sharedgpu/group_level";
 inline constexpr std::string_view kAffinity = "sharedgpu/affinity";
 inline constexpr std::string_view kAntiAffinity = "sharedgpu/anti_affinity";
 inline constexpr std::string_view kExclusion = "sharedgpu/exclusion";
+inline constexpr std::string_view kMovable = "sharedgpu/movable";
 inline constexpr std::array kAsked{
-    kRequest,      kLimit,      kMemory,   kCount,        kModel,     kPriority,
-    kPolicy,       kContainers, kGroup,    kGroupAlias,   kHeadcount, kThreshold,
-    kMinAvailable, kGroupLevel, kAffinity, kAntiAffinity, kExclusion, kGang};
+    kRequest,    kLimit,        kMemory,     kCount,     kModel,     kPriority,     kPolicy,
+    kContainers, kGroup,        kGroupAlias, kHeadcount, kThreshold, kMinAvailable, kGroupLevel,
+    kAffinity,   kAntiAffinity, kExclusion,  kGang,      kMovable};
 inline constexpr std::string_view kPodGroupLabel = "scheduling.x-k8s.io/pod-group";
 
 // The scheduling gate behind which a long queue waits.

@@ -36,6 +36,9 @@ std::string quote(std::string_view text);
 // "1 node", "2 nodes".
 std::string counted(std::int64_t count, std::string_view noun);
 
+// A table in columns, the first set left and the others right.
+std::string aligned(const std::vector<std::vector<std::string>>& rows);
+
 // The known name that `typed` is probably a misspelling of.
 std::optional<std::string_view> closest(std::string_view typed,
                                         std::span<const std::string_view> known);

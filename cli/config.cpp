@@ -39,12 +39,41 @@ std::string verdict_as_json(const ConfigReading& reading) {
   return dump_json({{"valid", reading.ok()}, {"findings", findings}});
 }
 
+// Failed GPUs count, since they may be mended.
+Quota gpus_of(const Ledger& ledger) {
+  Quota all{{0, 0}};
+  for (const Node& node : ledger.nodes()) {
+    for (const Device& gpu : node.gpus()) {
+      GpuLimit& of_model =
+          all.models.try_emplace(ledger.models()[gpu.model], GpuLimit{0, 0}).first->second;
+      for (GpuLimit* sum : {&all.total, &of_model}) {
+        sum->share += gpu.part;
+        sum->bytes += gpu.memory_bytes;
+      }
+    }
+  }
+  return all;
+}
+
+void compare_teams(Snapshot& snapshot, ConfigReading& reading) {
+  const Teams& teams = reading.config.settings.rules.teams;
+  if (teams.all.empty()) return;
+  for (const std::string& excess :
+       unmet_guarantees(teams, gpus_of(snapshot.cluster.engine()->ledger()))) {
+    reading.diagnostics.push_back(
+        {.line = teams.all.front().line,
+         .cause = "the teams are guaranteed more than the cluster has: " + excess,
+         .fix = "lower the guarantees, or add nodes"});
+  }
+}
+
 void compare_with_cluster(Snapshot& snapshot, ConfigReading& reading) {
   snapshot.cluster.set_config(std::make_shared<const Config>(reading.config));
   const Survey survey = survey_nodes(snapshot);
   for (const auto& [cause, fix] : survey.mismatches) {
     reading.diagnostics.push_back({.cause = cause, .fix = fix.empty() ? "correct the node" : fix});
   }
+  compare_teams(snapshot, reading);
   if (!survey.unlisted.empty()) {
     reading.diagnostics.push_back({.is_error = false,
                                    .cause = "it leaves out " + name_some(survey.unlisted),

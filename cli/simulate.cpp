@@ -3,9 +3,11 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/quantity.hpp"
 #include "cli/commands.hpp"
+#include "config/config.hpp"
 #include "scheduler/sim/arrivals.hpp"
 #include "scheduler/sim/chart.hpp"
 
@@ -18,7 +20,8 @@ constexpr std::int64_t kHighestLoad = 100;
 struct SimulateOptions {
   std::string nodes;
   std::string pods;
-  std::vector<std::string> policies{std::string(policy_name(Policy::kFragmentation))};
+  std::string config;
+  std::vector<std::string> policies;
   std::optional<std::int64_t> scaled_load;
   std::int64_t seed = 1;
   bool departures = false;
@@ -73,11 +76,23 @@ sim::Progress replay_progress(const std::string& policy, std::size_t pods) {
   };
 }
 
-void run_simulation(const SimulateOptions& options) {
+Rules read_rules(const std::string& file) {
+  if (file.empty()) return {};
+  ConfigReading reading = read_config(read_file(file, kConfigLimitMib));
+  for (const Diagnostic& each : reading.diagnostics) {
+    if (each.is_error) reject("{}", each.format(name_in_messages(file)));
+  }
+  return std::move(reading.config.settings.rules);
+}
+
+void run_simulation(SimulateOptions options) {
+  const Rules rules = read_rules(options.config);
+  if (options.policies.empty()) options.policies.emplace_back(policy_name(rules.policy));
   if (!options.placements.empty() && options.policies.size() > 1) {
     throw CLI::ValidationError("--placements", "it holds one policy's choices; name one --policy");
   }
-  sim::Comparison run{.times = options.departures ? sim::Times::kUsed : sim::Times::kIgnored};
+  sim::Comparison run{.times = options.departures ? sim::Times::kUsed : sim::Times::kIgnored,
+                      .teams = rules.teams};
   run.nodes = sim::read_nodes(read_file(options.nodes, sim::kTraceLimitMib),
                               name_in_messages(options.nodes));
   const auto workload = sim::read_pods(read_file(options.pods, sim::kTraceLimitMib),
@@ -93,7 +108,7 @@ void run_simulation(const SimulateOptions& options) {
   if (!options.arrivals.empty()) write_file(options.arrivals, sim::write_pods(run.pods, run.times));
 
   for (const std::string& policy : options.policies) {
-    run.outcomes.push_back(sim::replay(policy, run.nodes, run.pods, workload, run.times,
+    run.outcomes.push_back(sim::replay(policy, rules, run.nodes, run.pods, workload, run.times,
                                        replay_progress(policy, run.pods.size())));
   }
 
@@ -119,6 +134,8 @@ void add_simulate_command(CLI::App& app) {
   add_file("--nodes", options->nodes, "CSV with sn, cpu_milli, memory_mib, gpu, model")->required();
   add_file("--pods", options->pods, "CSV with name, cpu_milli, memory_mib, num_gpu, gpu_milli")
       ->required();
+  add_file("--config", options->config,
+           "A cell file, whose teams, quotas and other settings apply");
   add_parsed("--policy", options->policies, parse_policy_list,
              "fragmentation (default), binpack, spread, best-fit or fgd; several joined by commas, "
              "or all");

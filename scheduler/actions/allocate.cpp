@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "scheduler/actions/call.hpp"
+#include "scheduler/policy/order.hpp"
 #include "scheduler/policy/start.hpp"
 
 namespace cellshare {
@@ -130,7 +131,7 @@ void offer(Cycle& cycle, Statement& statement, const Unit& unit, NodeSet domain)
 void allocate(Cycle& cycle, bool thorough) {
   if (!cycle.state.take_dirty() && !cycle.state.ledger().has_freed() && !thorough) return;
   Allocator allocator(cycle, thorough);
-  for (Job* job : cycle.state.queue()) allocator.consider(*job);
+  for (FairQueue queue(cycle.state); Job* job = queue.next();) allocator.consider(*job);
 }
 
 }  // namespace cellshare

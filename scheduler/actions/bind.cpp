@@ -23,6 +23,7 @@ effect::Bind binding_of(const Ledger& ledger, const PendingPod& waiting) {
                        .has_copied_results = pod.has_copied_results,
                        .has_reserved = pod.reserved.has_value()};
   binding.allocation.score = placement.score.terms();
+  binding.allocation.moved_from = waiting.moved_from;
   const GpuMask gpus = placement.all_gpus();
   for (std::size_t position = 0; position < node.gpus().size(); ++position) {
     if (!gpus[position]) continue;

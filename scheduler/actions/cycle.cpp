@@ -2,14 +2,19 @@
 
 #include <algorithm>
 
+#include "scheduler/policy/order.hpp"
+
 namespace cellshare {
 namespace {
 
 void set_aside_uncleared(Trial& trial, const State& state, const Job& job, Phase last) {
   const bool has_evicted = job.has_evicted();
   for (const auto& [id, other] : state.keeping()) {
-    if (other->turn > job.turn) {
-      const Phase upto = other->has_evicted() ? Phase::kReserved : last;
+    // Room that is free went to the team whose turn it was, and its use counts from then on.
+    const bool only_reserved = other->has_evicted() || are_rivals(state.ledger(), job, *other);
+    if (only_reserved && other->count(Phase::kVacant, Phase::kReserved) == 0) continue;
+    if (goes_before(state.ledger(), job, *other)) {
+      const Phase upto = only_reserved ? Phase::kReserved : last;
       for (const Booking* each : other->in(Phase::kVacant, upto)) trial.set_aside(each);
     } else if (has_evicted && other != &job) {
       for (const Booking* each : other->in(Phase::kReserved, Phase::kReserved))
@@ -18,9 +23,18 @@ void set_aside_uncleared(Trial& trial, const State& state, const Job& job, Phase
   }
 }
 
+// Of the lowest member with GPUs. One that a higher member brought in could be evicted in turn.
+const Turn& lowest_turn(const Job& job) {
+  const auto wants_gpus = [](const auto& each) { return each.second->pod.request.wants_gpus(); };
+  const auto lowest = std::find_if(job.waiting.rbegin(), job.waiting.rend(), wants_gpus);
+  return lowest == job.waiting.rend() ? job.turn : lowest->first;
+}
+
 void set_aside_cleared(Trial& trial, const State& state, const Job& job, Phase last) {
   for (const auto& [id, other] : state.keeping()) {
-    if (!other->has_evicted() || !job.turn.outranks(other->turn)) continue;
+    if (!other->has_evicted() || !job.turn.outranks(other->turn) ||
+        !lowest_turn(job).outranks(other->turn))
+      continue;
     for (const Booking* each : other->in(Phase::kNominated, last)) trial.set_aside(each);
   }
 }
@@ -71,7 +85,8 @@ std::optional<std::size_t> kind_of(const Unit& unit) {
 }
 
 bool may_search(Cycle& cycle, const Backoff& backoff) {
-  return backoff.epoch != cycle.state.epoch() && cycle.due(backoff.until);
+  return (backoff.epoch != cycle.state.epoch() || cycle.due(backoff.ripe)) &&
+         cycle.due(backoff.until);
 }
 
 void note_search(Cycle& cycle, Backoff& backoff, bool in_vain, bool timed) {
@@ -82,6 +97,7 @@ void note_search(Cycle& cycle, Backoff& backoff, bool in_vain, bool timed) {
   backoff.failures += in_vain ? 1 : 0;
   backoff.epoch = timed ? 0 : cycle.state.epoch();
   if (timed) cycle.due(backoff.until);
+  if (backoff.ripe != kNever) cycle.due(backoff.ripe);
 }
 
 }  // namespace cellshare

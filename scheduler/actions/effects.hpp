@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <variant>
 #include <vector>
@@ -68,6 +69,9 @@ struct Warn {
   int gpu = 0;  // the index of one that has failed
 };
 
+// Why a pod makes room for a job.
+enum class Motive : std::uint8_t { kPriority, kReclaim, kMove };
+
 // Record the reservations and evict the victims, or none if a budget protects any. Answer with
 // PreemptionEnded.
 struct Preempt {
@@ -77,6 +81,7 @@ struct Preempt {
   std::vector<PodRef> victims;
   std::vector<std::string>
       counted_on;  // UIDs of the victims of earlier preemptions, which may fail
+  std::map<std::string, Motive> motives;  // by UID, for each victim
 };
 
 // Remove the record of a reservation that has been given up.

@@ -53,6 +53,7 @@ void drop_holds(State& state) {
     if (pod.job != nullptr) state.mark_dirty(*pod.job);
   }
   state.quota_turns.clear();
+  state.moves.clear();
   state.idle_pods.clear();
 }
 

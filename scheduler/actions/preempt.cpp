@@ -2,72 +2,69 @@
 
 #include <algorithm>
 
-#include "scheduler/actions/allocate.hpp"
 #include "scheduler/actions/call.hpp"
+#include "scheduler/actions/consolidate.hpp"
 #include "scheduler/actions/expire.hpp"
 #include "scheduler/actions/gang_life.hpp"
+#include "scheduler/actions/make_room.hpp"
 #include "scheduler/policy/eviction.hpp"
+#include "scheduler/policy/order.hpp"
 #include "scheduler/policy/start.hpp"
 
 namespace cellshare {
 namespace {
 
-void nominate(Cycle& cycle, Statement& statement, const Unit& unit, NodeSet domain) {
-  Job& job = *unit.job;
-  effect::Preempt preemption{job.id, cycle.state.epoch()};
-  bool inherits = false;
-  for (const Booking* victim : statement.displaced()) {
-    inherits = inherits || victim->preempted || victim->phase == Phase::kVictim;
-    if (!victim->is_leaving(cycle.now)) preemption.victims.push_back(victim->ref());
-    if (victim->phase == Phase::kVictim) preemption.counted_on.push_back(*victim->uid);
-  }
-  for (const auto& [pod, placement] : statement.seats()) {
-    preemption.reservations.emplace_back(
-        pod->pod.ref, allocation_of(pod->pod, statement.ledger().node(placement.node), placement));
-  }
-  statement.commit(Phase::kNominated, cycle.now);
-  if (unit.needed > 1) {
-    for (const Booking* other : job.in(Phase::kReserved, Phase::kReserved))
-      cycle.state.release(*other->uid);
-  }
-  job.domain = std::move(domain);
-  // Room that another job's victims are leaving is recorded too, or a new leader would lose it.
-  if (preemption.victims.empty() && !inherits) return;
-  job.preemption = preemption.number;
-  cycle.effects.emplace_back(std::move(preemption));
-}
-
 enum class Outcome { kDone, kUnsure, kHopeless };
 
-Outcome search_for(Cycle& cycle, const Unit& unit, std::int64_t below) {
+// With `fairly`, as the teams' guarantees have it.
+Outcome evict_for(Cycle& cycle, const Unit& unit, std::int64_t below, bool fairly) {
   Job& job = *unit.job;
   Statement statement(cycle.state);
   set_aside_own(statement, unit);
-  const Eviction eviction(job, below, job.spared, cycle.now);
-  if (Plan plan = place_before_later(statement, cycle.state, unit,
-                                     cycle.search(Evidence::kFresh, &eviction))) {
-    // It may need only what was offered to a later pod.
-    (statement.displaced().empty() ? offer : nominate)(cycle, statement, unit,
-                                                       std::move(plan.domain));
+  const std::size_t start = statement.mark();
+  std::optional<Guarantees> guarantees;
+  if (fairly) guarantees.emplace(statement.ledger(), unit, cycle.rules.min_runtime, cycle.now);
+  const Eviction eviction(job, below, job.spared, cycle.now, fairly ? &*guarantees : nullptr);
+  const auto place_on = [&](Evidence evidence) {
+    statement.roll_back(start);
+    return place_within_allowance(statement, cycle.state, unit, cycle.search(evidence, &eviction));
+  };
+  if (Plan plan = place_on(Evidence::kFresh)) {
+    nominate(cycle, statement, unit, std::move(plan.domain), effect::Motive::kReclaim);
     return Outcome::kDone;
   }
-  if (!needs_verdict(cycle, unit) ||
-      !place_job(statement, unit, cycle.search(Evidence::kNone, &eviction)))
-    return Outcome::kHopeless;
+  if (fairly) job.preempting.ripe = std::min(job.preempting.ripe, guarantees->ripe());
+  if (!needs_verdict(cycle, unit) || !place_on(Evidence::kNone)) return Outcome::kHopeless;
   ask_about(cycle, statement.seats(), Evidence::kFresh);
   return Outcome::kUnsure;
+}
+
+// The least harm first. A higher priority breaks a guarantee only if nothing else will do.
+Outcome search_for(Cycle& cycle, const Unit& unit, int priority) {
+  const Ledger& ledger = cycle.state.ledger();
+  const bool has_lower = ledger.has_priority_below(priority);
+  if (ledger.has_movable_pods() && move_for(cycle, unit, priority)) return Outcome::kDone;
+  if (ledger.teams().has_guarantees() &&
+      (has_lower || Guarantees::may_be_owed(ledger, *unit.job))) {
+    const Outcome outcome = evict_for(cycle, unit, priority, true);
+    if (outcome != Outcome::kHopeless) return outcome;
+  }
+  return has_lower ? evict_for(cycle, unit, priority, false) : Outcome::kHopeless;
 }
 
 void consider(Cycle& cycle, Job& job, std::set<std::pair<std::size_t, int>>& hopeless) {
   const Ledger& ledger = cycle.state.ledger();
   const PendingPod& first = *job.waiting.begin()->second;
-  if (!first.queued || job.seated || !ledger.has_priority_below(first.pod.priority) ||
+  if (!first.queued || job.seated ||
+      !(ledger.has_priority_below(first.pod.priority) || ledger.has_movable_pods() ||
+        Guarantees::may_be_owed(ledger, job)) ||
       !may_search(cycle, job.preempting) || !cycle.due(job.rest_until) ||
       start_obstacle(cycle.state, job) ||
       (job.starts_together() && job.count(Phase::kNominated) > 0))
     return;
   // While kube-scheduler preempts for it, it takes only the room of pods that are leaving.
   const bool may_evict = cycle.due(job.evict_after);
+  job.preempting.ripe = kNever;
   bool searched = false;
   bool in_vain = true;
   for (const Unit& unit : units_of(cycle.state, job)) {
@@ -76,11 +73,15 @@ void consider(Cycle& cycle, Job& job, std::set<std::pair<std::size_t, int>>& hop
       continue;
     const auto kind = may_evict ? kind_of(unit) : std::nullopt;
     if (!kind || !hopeless.contains({*kind, *priority})) {
-      if (cycle.searches_left == 0 && !searched) return cycle.postpone();
+      if (cycle.searches_left == 0 && !searched) {
+        job.preempting.epoch = 0;
+        return cycle.postpone();
+      }
       if (cycle.searches_left == 0) break;
       --cycle.searches_left;
       const Outcome outcome =
-          search_for(cycle, unit, may_evict ? *priority : std::numeric_limits<std::int64_t>::min());
+          may_evict ? search_for(cycle, unit, *priority)
+                    : evict_for(cycle, unit, std::numeric_limits<std::int64_t>::min(), false);
       if (kind && outcome == Outcome::kHopeless) hopeless.emplace(*kind, *priority);
       in_vain = in_vain && outcome != Outcome::kDone;
     }
@@ -97,13 +98,15 @@ std::optional<Placement> placement_in(const Ledger& ledger, const Pod& pod) {
   const Allocation& record = *pod.reserved;
   Placement placement{ledger.find(record.node)};
   const Node& node = ledger.node(placement.node);
+  const bool by_plugin = pod.request.in_vendor_form() && record.gpus.empty();
   for (const Demand& demand : pod.request.demands) {
     const auto own = std::ranges::find(record.containers, demand.container, &ContainerGrants::name);
     GpuMask& gpus = placement.gpus.emplace_back();
     for (const GpuGrant& grant : own == record.containers.end() ? record.gpus : own->gpus) {
-      if (const auto position = node.position_of(grant)) gpus.set(*position);
+      const auto position = node.position_of(grant);
+      if (position && Fit::serves(node, *position, demand)) gpus.set(*position);
     }
-    if (static_cast<int>(gpus.count()) != demand.count) return std::nullopt;
+    if (!by_plugin && static_cast<int>(gpus.count()) != demand.count) return std::nullopt;
   }
   return node.spec() ? std::optional(placement) : std::nullopt;
 }
@@ -112,7 +115,7 @@ std::optional<Placement> placement_in(const Ledger& ledger, const Pod& pod) {
 
 void preempt(Cycle& cycle) {
   std::set<std::pair<std::size_t, int>> hopeless;  // by kind and priority
-  for (Job* job : cycle.state.queue()) {
+  for (FairQueue queue(cycle.state); Job* job = queue.next();) {
     if (!job->waiting.empty()) consider(cycle, *job, hopeless);
   }
 }

@@ -5,6 +5,7 @@
 
 #include "scheduler/actions/call.hpp"
 #include "scheduler/placement/node_filters.hpp"
+#include "scheduler/policy/order.hpp"
 #include "scheduler/policy/start.hpp"
 #include "scheduler/policy/starvation.hpp"
 
@@ -14,50 +15,105 @@ namespace {
 class Reserver {
  public:
   explicit Reserver(Cycle& cycle)
-      : cycle_(cycle), state_(cycle.state), earlier_turns_(std::exchange(state_.quota_turns, {})) {}
+      : cycle_(cycle),
+        state_(cycle.state),
+        ledger_(state_.ledger()),
+        earlier_turns_(std::exchange(state_.quota_turns, {})) {
+    for (const auto& [id, job] : state_.keeping()) {
+      if (job->count(Phase::kReserved) > 0) holders_.push_back(job);
+    }
+  }
 
   void consider(Job& job) {
     const PendingPod& first = *job.waiting.begin()->second;
-    const std::string& ns = first.pod.ref.ns;
-    if (job.count(Phase::kReserved) > 0 && ++reservations_ > kMostReservations) {
-      for (const Booking* each : job.in(Phase::kReserved, Phase::kReserved))
-        state_.release(*each->uid);
-    }
+    if (job.count(Phase::kReserved) > 0) count_or_release(job);
     if (job.count(Phase::kReserved, Phase::kReady) > 0 || !first.queued ||
         (!job.is_gang && !first.pod.request.wants_gpus()) || start_obstacle(state_, job) ||
-        !cycle_.due(starves_at(job, cycle_.rules))) {
-      job.feasible = job.lacks_quota = false;
-      return;
-    }
-    // Only a namespace's first job that could run is judged against its quota.
-    const bool judged = state_.ledger().quotas().find(ns) != nullptr && !judged_.contains(ns);
-    if ((judged || reservations_ < kMostReservations) && may_search(cycle_, job.reserving) &&
+        !cycle_.due(starves_at(job, cycle_.rules)))
+      return forget_findings(job);
+    // Only the first job that could run is judged against a quota or a limit.
+    const Allowance* allowance = ledger_.quotas().find(job.ns);
+    const bool judged = allowance != nullptr && !judged_.contains(allowance);
+    if ((judged || may_reserve(job)) && may_search(cycle_, job.reserving) &&
         cycle_.due(job.rest_until))
       search(job, judged);
-    if (judged && job.feasible) judged_.insert(ns);
-    if (judged && job.lacks_quota) state_.quota_turns[ns] = job.turn;
+    if (judged && job.feasible) judged_.insert(allowance);
+    if (judged && !job.lacks_quota.empty()) state_.quota_turns.try_emplace(job.lacks_quota, job.id);
   }
 
   void finish() {
     if (state_.quota_turns == earlier_turns_) return;
     state_.note_change();
-    for (Job* job : state_.queue()) {
-      if (earlier_turns_.contains(job->waiting.begin()->second->pod.ref.ns))
-        state_.mark_dirty(*job);
+    for (Job* job : earlier_turns_.empty() ? std::vector<Job*>{} : state_.queue()) {
+      if (ledger_.quotas().find(job->ns) != nullptr) state_.mark_dirty(*job);
     }
   }
 
  private:
+  static void forget_findings(Job& job) {
+    job.feasible = false;
+    job.lacks_quota.clear();
+  }
+
+  void count_or_release(Job& job) {
+    const auto goes_first = [&](const Job& other) { return goes_before(ledger_, other, job); };
+    if (has_budget(job, goes_first)) {
+      ++reservations_;
+      return;
+    }
+    for (const Booking* each : job.in(Phase::kReserved, Phase::kReserved))
+      state_.release(*each->uid);
+  }
+
+  bool may_reserve(const Job& job) {
+    return has_budget(job, [&](const Job& other) { return !goes_before(ledger_, job, other); });
+  }
+
+  // Beside the reservations of the jobs that `stays` is true of.
+  template <typename Test>
+  bool has_budget(const Job& job, Test stays) {
+    if (reservations_ >= kMostReservations) return false;
+    int count = 0;
+    std::int64_t contested = 0;
+    for (const Job* other : holders_) {
+      if (other == &job || other->count(Phase::kReserved) == 0 || !stays(*other)) continue;
+      ++count;
+      if (std::min(job.needed_share(), other->needed_share()) > kWholeGpu &&
+          cycle_.now < other->waiting.begin()->second->since + kLongWait && competes(job, *other))
+        contested += other->needed_share();
+    }
+    return count < kMostReservations &&
+           (contested == 0 || (contested + job.needed_share()) * kReservedPart <= capacity());
+  }
+
+  // Whether the job could use a node that the holder has reserved. One of them stands for all.
+  bool competes(const Job& job, const Job& holder) const {
+    const auto is_reserved = [](const auto& each) {
+      return each.second->phase == Phase::kReserved;
+    };
+    const Node& node =
+        ledger_.node(std::ranges::find_if(holder.bookings, is_reserved)->second->node);
+    const Pod& pod = job.waiting.begin()->second->pod;
+    return node.spec() && !spec_obstacle(pod.constraints, *node.spec()) &&
+           (node.gpus().empty() || Fit(ledger_, pod).right_model(node.summary().model));
+  }
+
+  std::int64_t capacity() {
+    if (capacity_ > 0) return capacity_;
+    for (const Node& node : ledger_.nodes())
+      capacity_ += std::int64_t{node.summary().healthy_gpus} * kWholeGpu;
+    return capacity_;
+  }
+
   void search(Job& job, bool judged) {
     const Unit unit = units_of(state_, job).front();
     const auto kind = kind_of(unit);
-    if (!kind || !hopeless_.contains(*kind)) {
-      if (cycle_.searches_left == 0) return cycle_.postpone();
+    const bool known = kind && hopeless_.contains(*kind);
+    if (!known && cycle_.searches_left == 0) return cycle_.postpone();
+    forget_findings(job);
+    if (!known) {
       --cycle_.searches_left;
-      job.feasible = job.lacks_quota = false;
       if (!find_room(unit, judged) && kind) hopeless_.insert(*kind);
-    } else {
-      job.feasible = job.lacks_quota = false;
     }
     const bool reserved = job.count(Phase::kReserved) > 0;
     const bool timed = !job.feasible && !job.outlasting.empty();
@@ -74,17 +130,19 @@ class Reserver {
     const Outwaiting rule(job, cycle_.now);
     if (Plan plan = place_job(statement, unit, cycle_.search(Evidence::kStanding, &rule))) {
       job.feasible = true;
-      if (reservations_ < kMostReservations) commit(statement, job, std::move(plan.domain));
+      if (may_reserve(job)) commit(statement, job, std::move(plan.domain));
       return true;
     }
-    if (judged) {
-      const std::string& ns = unit.members.front()->pod.ref.ns;
-      for (const auto& [uid, other] : state_.ledger().bookings()) {
-        if (other.ns == ns && other.has_gpus() && other.job != &job) statement.set_aside(&other);
+    for (const Allowance* each = judged ? ledger_.quotas().find(job.ns) : nullptr;
+         each != nullptr && !job.feasible; each = each->above()) {
+      for (const auto& [uid, other] : ledger_.bookings()) {
+        if (other.has_gpus() && other.job != &job && ledger_.quotas().applies(each, other.ns))
+          statement.set_aside(&other);
       }
       const std::size_t before = statement.mark();
-      job.feasible = job.lacks_quota =
+      job.feasible =
           !place_job(statement, unit, cycle_.search(Evidence::kStanding, &rule)).obstacle;
+      if (job.feasible) job.lacks_quota = each->holder();
       statement.roll_back(before);
     }
     return job.feasible || (needs_verdict(cycle_, unit) && ask(statement, unit, rule));
@@ -112,12 +170,16 @@ class Reserver {
     job.domain = std::move(domain);
     ++job.reservations_made;
     ++reservations_;
+    if (std::ranges::count(holders_, &job) == 0) holders_.push_back(&job);
   }
 
   Cycle& cycle_;
   State& state_;
-  const std::map<std::string, Turn, std::less<>> earlier_turns_;
-  std::set<std::string> judged_;
+  const Ledger& ledger_;
+  const std::map<std::string, std::string, std::less<>> earlier_turns_;
+  std::vector<const Job*> holders_;
+  std::int64_t capacity_ = 0;
+  std::set<const Allowance*> judged_;
   std::unordered_set<std::size_t> hopeless_;  // by kind
   int reservations_ = 0;
 };
@@ -126,7 +188,7 @@ class Reserver {
 
 void reserve(Cycle& cycle) {
   Reserver reserver(cycle);
-  for (Job* job : cycle.state.queue()) reserver.consider(*job);
+  for (FairQueue queue(cycle.state); Job* job = queue.next();) reserver.consider(*job);
   reserver.finish();
 }
 

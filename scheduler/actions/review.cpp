@@ -55,7 +55,7 @@ bool can_still_be_met(Cycle& cycle, const Unit& unit, Phase phase) {
   if (place_as_booked(statement, unit, cycle.search(Evidence::kStanding))) return true;
   if (ledger.quotas().find(ns) == nullptr) return false;
   for (const auto& [uid, other] : ledger.bookings()) {
-    if (other.ns == ns && other.is_leaving(cycle.now)) statement.set_aside(&other);
+    if (other.is_leaving(cycle.now)) statement.set_aside(&other);
   }
   return place_as_booked(statement, unit, cycle.search(Evidence::kStanding));
 }

@@ -6,6 +6,7 @@
 #include "scheduler/placement/new_room.hpp"
 #include "scheduler/placement/node_filters.hpp"
 #include "scheduler/placement/seating.hpp"
+#include "scheduler/policy/order.hpp"
 #include "scheduler/policy/start.hpp"
 
 namespace cellshare {
@@ -42,7 +43,7 @@ class ShortageSearch {
   }
 
   Shortage find(std::string_view usual_resource) {
-    for (Job* job : cycle_.state.queue()) {
+    for (Job* job : FairQueue::forecast(cycle_.state)) {
       if (needs_.size() >= kMostNeeds) break;
       if (!job->waiting.begin()->second->queued || start_obstacle(cycle_.state, *job) ||
           job->count(Phase::kNominated) > 0 || cycle_.now < job->evict_after)
@@ -56,6 +57,8 @@ class ShortageSearch {
   }
 
  private:
+  using Charges = std::map<ModelId, Charge>;
+
   void consider(const Unit& unit) {
     if (std::ranges::none_of(unit.members,
                              [](const PendingPod* each) { return each->pod.request.wants_gpus(); }))
@@ -137,22 +140,24 @@ class ShortageSearch {
            });
   }
 
-  // False if the namespace's quota would not let them start, after those ahead of them.
+  // False if their quota or limit would not let them start, after those ahead of them.
   bool charge(const std::vector<Need>& needs) {
     const Pod& pod = *needs.front().pod;
-    const Allowance* allowance = ledger_.quotas().find(pod.ref.ns);
-    if (allowance == nullptr) return true;
-    std::map<ModelId, Charge> charges = charged_[pod.ref.ns];
-    for (const Need& need : needs) {
-      const Booked load = need.load();
-      const std::int64_t size = need.prospect->gpu_bytes;
-      charges[need.prospect->model].add(Charge::of({load.share, size > 0 ? load.bytes : 0}, size),
-                                        need.gpus());
-    }
-    const std::vector<std::pair<ModelId, Charge>> asked(charges.begin(), charges.end());
     const Resources& host = pod.request.host;
-    if (allowance->obstacle(asked, host.amount(kNvidiaGpu) > 0 ? Resources{} : host)) return false;
-    charged_[pod.ref.ns] = std::move(charges);
+    std::map<const Allowance*, Charges> sums;
+    for (const Allowance* each = ledger_.quotas().find(pod.ref.ns); each != nullptr;
+         each = each->above()) {
+      Charges& charges = sums[each] = charged_[each];
+      for (const Need& need : needs) {
+        const Booked load = need.load();
+        const std::int64_t size = need.prospect->gpu_bytes;
+        charges[need.prospect->model].add(Charge::of({load.share, size > 0 ? load.bytes : 0}, size),
+                                          need.gpus());
+      }
+      const std::vector<std::pair<ModelId, Charge>> asked(charges.begin(), charges.end());
+      if (each->obstacle(asked, host.amount(kNvidiaGpu) > 0 ? Resources{} : host)) return false;
+    }
+    for (auto& [allowance, charges] : sums) charged_[allowance] = std::move(charges);
     return true;
   }
 
@@ -162,7 +167,7 @@ class ShortageSearch {
   const Search search_;
   std::set<std::size_t> roomless_;                            // by kind
   std::map<std::size_t, std::optional<Prospect>> prospects_;  // by shape
-  std::map<std::string, std::map<ModelId, Charge>> charged_;  // by namespace
+  std::map<const Allowance*, Charges> charged_;
   std::vector<Need> needs_;
 };
 

@@ -7,6 +7,7 @@
 #include "scheduler/actions/allocate.hpp"
 #include "scheduler/actions/bind.hpp"
 #include "scheduler/actions/call.hpp"
+#include "scheduler/actions/consolidate.hpp"
 #include "scheduler/actions/evacuate.hpp"
 #include "scheduler/actions/expire.hpp"
 #include "scheduler/actions/gang_life.hpp"
@@ -35,16 +36,25 @@ Cycle Engine::begin(Time now) {
     const auto scale = std::min<std::uint64_t>(mix_.seen(), ledger().nodes().size());
     forecast_due_ = mix_.seen() + std::clamp<std::uint64_t>(scale / 8, 1, 256);
   }
+  return begin_unplanned(now);
+}
+
+Cycle Engine::begin_unplanned(Time now) {
+  state_.set_time(now);
   return {state_, rules_, {rules_.policy, forecast_}, now, leading_};
 }
 
+void Engine::note_ending(std::string_view uid) {
+  const Booking* pod = ledger().booking(uid);
+  if (pod != nullptr && is_bound(pod->phase) && !pod->gpus.empty()) mix_.note_departure();
+}
+
 void Engine::handle(Event event, Time now) {
-  // No event places a pod, so the forecast can wait.
-  Cycle cycle{state_, rules_, {rules_.policy, forecast_}, now, leading_};
+  Cycle cycle = begin_unplanned(now);
   const Overloaded handlers{
       [&](event::Configured& each) {
         rules_ = std::move(each.rules);
-        state_.set_quotas(rules_.quotas);
+        state_.configure(rules_.quotas, rules_.teams);
       },
       [&](event::NodeChanged& each) { state_.set_node(std::move(each.spec)); },
       [&](event::NodeRemoved& each) { state_.remove_node(each.name); },
@@ -64,6 +74,14 @@ void Engine::handle(Event event, Time now) {
         take(cycle, std::move(each));
         if (const PendingPod* added = known ? nullptr : state_.pending(uid))
           mix_.learn(added->pod.request);
+      },
+      [&](event::PodSucceeded& each) {
+        note_ending(each.uid);
+        take(cycle, each);
+      },
+      [&](event::PodGone& each) {
+        note_ending(each.uid);
+        take(cycle, each);
       },
       [&](event::PreemptionEnded& each) {
         end_preemption(cycle, each.preemption, each.evicted, each.protected_uids);
@@ -90,7 +108,7 @@ Effects Engine::tick(Time now) {
   if (now < next_tick()) return {};
   // A change made from here on is followed by another tick.
   ticked_epoch_ = state_.epoch();
-  Cycle cycle = leading_ ? begin(now) : Cycle{state_, rules_, {rules_.policy, forecast_}, now};
+  Cycle cycle = leading_ ? begin(now) : begin_unplanned(now);
   expire(cycle);
   if (leading_) {
     for (const auto& [name, gang] : state_.gangs()) {
@@ -98,6 +116,7 @@ Effects Engine::tick(Time now) {
       launch(cycle, *gang);
       tend_gang(cycle, *gang);
     }
+    tend_moves(cycle);
     adopt(cycle);
     evacuate(cycle);
     evict_idle(cycle);

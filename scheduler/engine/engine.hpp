@@ -57,6 +57,9 @@ class Engine {
 
  private:
   Cycle begin(Time now);
+  // For what places no pod, and so can do with the forecast as it is.
+  Cycle begin_unplanned(Time now);
+  void note_ending(std::string_view uid);
   PendingPod& take_from_verb(Pod pod, Time now);
 
   Rules rules_;

@@ -88,7 +88,8 @@ struct PodBound {
   Booking booking;                                 // in the phase kBound
   std::optional<std::chrono::seconds> grace_left;  // if it is being deleted
   bool assumed = false;
-  bool settled = false;  // it has been running for a while, and so shows in measurements
+  bool settled = false;         // it has been running for a while, and so shows in measurements
+  std::chrono::seconds age{0};  // since it was bound
 };
 
 // A pod that was running before this process started.

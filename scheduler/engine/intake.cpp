@@ -1,5 +1,6 @@
 #include "scheduler/engine/intake.hpp"
 
+#include "scheduler/actions/consolidate.hpp"
 #include "scheduler/actions/expire.hpp"
 #include "scheduler/actions/gang_life.hpp"
 #include "scheduler/actions/seats.hpp"
@@ -47,7 +48,11 @@ void carry_over(const Booking& known, Booking& booking) {
 PendingPod& take_pending(State& state, Pod pod, Time now) {
   const std::string uid = pod.ref.uid;
   const PendingPod* known = state.pending(uid);
-  if (known == nullptr) return state.put(std::move(pod), now);
+  if (known == nullptr) {
+    PendingPod& added = state.put(std::move(pod), now);
+    inherit_room(state, added, now);
+    return added;
+  }
   const Pod& before = known->pod;
   if (before.gang != pod.gang || before.problem != pod.problem) {
     forget(state, uid, now);
@@ -98,6 +103,7 @@ void take(Cycle& cycle, event::PodBound event) {
   if (event.assumed && was_bound) return;
   Booking& booking = event.booking;
   booking.placed = known != nullptr ? known->placed : event.settled ? Time{} : cycle.now;
+  booking.started = was_bound ? known->started : cycle.now - event.age;
   if (event.assumed) {
     booking.phase = Phase::kAssumed;
     booking.deadline = cycle.now + kHoldTime;

@@ -28,6 +28,12 @@ std::string PodKeys::scoped(std::string_view ns, std::string_view key) const {
   return text.empty() ? text : fmt::format("{}/{}", ns, text);
 }
 
+bool parse_switch(std::string_view key, std::string_view text) {
+  if (lower(text) != "true" && lower(text) != "false")
+    reject(R"({} is {}; write "true" or "false")", key, quote(text));
+  return lower(text) == "true";
+}
+
 int parse_members(std::string_view key, std::string_view text) {
   const auto members = parse_quantity(text);
   if (!members || !members->exact || members->value < 1 || members->value > Gang::kLargest) {

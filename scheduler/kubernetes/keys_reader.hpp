@@ -45,6 +45,7 @@ struct PodKeys {
   std::string scoped(std::string_view ns, std::string_view key) const;
 };
 
+bool parse_switch(std::string_view key, std::string_view text);
 // A number of a gang's members.
 int parse_members(std::string_view key, std::string_view text);
 

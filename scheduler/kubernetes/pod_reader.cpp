@@ -64,15 +64,19 @@ Allocation allocation_on(JsonView pod) {
   }
 }
 
+bool would_be_made_elsewhere(JsonView pod) {
+  return std::ranges::any_of(pod["metadata"]["ownerReferences"].items(), [](JsonView owner) {
+    const std::string_view kind = owner["kind"].text();
+    return owner["controller"].boolean() == true && kind != "DaemonSet" && kind != "Node";
+  });
+}
+
 // As `kubectl drain` judges it, but that shared memory is no data to lose.
 bool is_replaceable(JsonView pod) {
-  const auto makes_it_elsewhere = [](JsonView owner) {
-    return owner["controller"].boolean() == true && owner["kind"].text() != "DaemonSet";
-  };
   const auto is_local_disk = [](JsonView volume) {
     return volume["emptyDir"] && volume["emptyDir"]["medium"].text().empty();
   };
-  return std::ranges::any_of(pod["metadata"]["ownerReferences"].items(), makes_it_elsewhere) &&
+  return would_be_made_elsewhere(pod) &&
          std::ranges::none_of(pod["spec"]["volumes"].items(), is_local_disk);
 }
 
@@ -153,6 +157,7 @@ Pod read_pod(JsonView pod) {
              std::max({foreign.vendor, foreign.mig, foreign.other}));
     }
     read.gang = read_gang(keys, pod);
+    read.movable = keys(keys::kMovable, parse_switch) == true && would_be_made_elsewhere(pod);
     read.request = std::move(request);
   } catch (const InputError& error) {
     read.problem = error.what();
@@ -182,6 +187,30 @@ Request request_behind(JsonView pod, const Booking& booking) {
   return request;
 }
 
+namespace {
+
+// Null unless it may be moved.
+std::shared_ptr<const Pod> read_movable(JsonView pod, const Allocation& allocation) {
+  const JsonView metadata = pod["metadata"];
+  if (allocation.gpus.empty() ||
+      !(metadata["labels"][keys::kMovable] || metadata["annotations"][keys::kMovable]))
+    return nullptr;
+  Pod read = read_pod(pod);
+  read.moved_from = allocation.moved_from;
+  return read.movable ? std::make_shared<const Pod>(std::move(read)) : nullptr;
+}
+
+// Rounded down, since the API server gives whole seconds.
+std::chrono::seconds time_since_bound(JsonView pod) {
+  const auto bound =
+      parse_timestamp(condition_of(pod, "PodScheduled")["lastTransitionTime"].text());
+  const auto now = std::chrono::system_clock::now();
+  const auto age = std::chrono::floor<std::chrono::seconds>(now - bound.value_or(now));
+  return std::clamp<std::chrono::seconds>(age - std::chrono::seconds(1), {}, std::chrono::years(1));
+}
+
+}  // namespace
+
 BoundPod read_bound_pod(JsonView pod) {
   const JsonView metadata = pod["metadata"];
   const JsonView disruption = condition_of(pod, "DisruptionTarget");
@@ -208,6 +237,8 @@ BoundPod read_bound_pod(JsonView pod) {
              .name = metadata["name"].string(),
              .labels = LabelDigest(key_values(metadata["labels"])),
              .shared_traits = traits_of(read_neighbour(pod), std::move(allocation.containers))};
+  booking.movable = read_movable(pod, allocation);
+  bound.event.age = time_since_bound(pod);
   booking.gpus.reserve(allocation.gpus.size());
   for (GpuGrant& grant : allocation.gpus) booking.gpus.push_back({std::move(grant)});
   if (const JsonView deleted = metadata["deletionTimestamp"]) {

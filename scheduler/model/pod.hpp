@@ -32,12 +32,14 @@ struct Pod {
   bool refused = false;             // kube-scheduler will not try it again unprompted
   bool nominated = false;  // kube-scheduler has preempted for it, and tries that node alone first
   bool gated = false;      // by us
+  bool movable = false;    // says so, and has a controller that would make it again
   Request request;
   Gang gang;
   Labels labels;
   Constraints constraints;
   std::optional<Allocation> reserved;  // the room that a leader has been clearing for it
   std::string typed_models;            // for people
+  std::string moved_from;              // of a bound pod, as in Allocation
   std::string problem;                 // why its request is invalid
 };
 

@@ -19,6 +19,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, kCauses> kWo
     {"gpu_too_small", "node(s) had GPUs with less memory than sharedgpu/gpu_mem"},
     {"unhealthy", "node(s) had too few healthy GPUs"},
     {"over_quota", "node(s) could not be used within the namespace's GPU quota"},
+    {"over_limit", "node(s) could not be used within the team's GPU limit"},
     {"no_share", "node(s) had too little free GPU share"},
     {"no_memory", "node(s) had too little free GPU memory"},
     {"foreign_memory", "node(s) had GPU memory in use by work that was never booked"},

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,6 +25,7 @@ enum class Cause : std::uint8_t {
   kUnhealthy,
   // The node is busy.
   kOverQuota,
+  kOverLimit,
   kNoShare,
   kNoMemory,
   kForeignMemory,
@@ -63,6 +65,10 @@ inline bool is_busy(Cause cause) {
   return cause >= Cause::kOverQuota && (cause < Cause::kGangInTurn || cause > Cause::kUnknownLevel);
 }
 
+inline bool is_over_allowance(std::optional<Cause> cause) {
+  return cause == Cause::kOverQuota || cause == Cause::kOverLimit;
+}
+
 // For metrics and JSON.
 std::string_view cause_name(Cause cause);
 
@@ -83,7 +89,8 @@ struct Reason {
   int demand = 0;             // its number in the request
   std::string subject;        // the label, taint, resource, port, level or side of a quota
   std::vector<std::int64_t> free_on_each;  // GPU, where the demands fit only one by one
-  std::vector<std::string> names;  // the pods in the way, or the models or levels that there are
+  std::vector<std::string>
+      names;  // the pods in the way, the team, or the models or levels there are
 };
 
 }  // namespace cellshare

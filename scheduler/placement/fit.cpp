@@ -82,7 +82,9 @@ std::optional<Cause> Fit::obstacle_on(const Node& node, int position, Booked loa
   if (!right_model(gpu.model)) return kNoSuchModel;
   if (load.bytes > gpu.memory_bytes) return gpu.memory_bytes == 0 ? kMemoryUnknown : kGpuTooSmall;
   if (!gpu.healthy) return kUnhealthy;
-  if (allowance_ != nullptr && quota_obstacle(node, position, load, count)) return kOverQuota;
+  if (allowance_ != nullptr) {
+    if (const auto reason = quota_obstacle(node, position, load, count)) return reason->cause;
+  }
   if (!gpu.booked.leaves(load.share)) return kNoShare;
   if (gpu.bytes_beside(gpu.booked) < load.bytes)
     return gpu.memory_bytes - gpu.booked.sum.bytes < load.bytes ? kNoMemory : kForeignMemory;

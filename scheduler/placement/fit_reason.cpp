@@ -36,6 +36,7 @@ Reason Fit::reason_on(const Node& node, int position, const Demand& demand, Caus
     case Cause::kGpuTooSmall:
       return {cause, load.bytes, gpu.memory_bytes};
     case Cause::kOverQuota:
+    case Cause::kOverLimit:
       return *quota_obstacle(node, position, load, demand.count);
     case Cause::kNoShare:
       return {cause, load.share, std::max(0, kWholeGpu - gpu.booked.sum.share)};

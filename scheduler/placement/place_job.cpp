@@ -78,7 +78,7 @@ class Planner {
 
   // The nodes of the members that have a place. A level binds the GPU members, if there are any.
   NodeSet find_anchors() {
-    Bookings placed = unit_.job->in(Phase::kOffered, Phase::kVictim);
+    Bookings placed = unit_.job->in(Phase::kNominated, Phase::kVictim);
     std::erase_if(placed, [](const Booking* each) { return each->aside; });
     const auto has_gpus = [](const Booking* each) {
       return !each->gpus.empty() || has_vendor_resource(each->host);

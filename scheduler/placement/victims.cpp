@@ -20,11 +20,12 @@ struct Tenant {
 
 class Guess {
  public:
-  Guess(const Pod& pod, const Fit& fit, const Node& node, const Displacement& rule)
+  Guess(const Pod& pod, const Fit& fit, const Node& node, const Displacement& rule,
+        const Bookings& spared)
       : pod_(pod), fit_(fit), node_(node) {
     tenants_.reserve(node.bookings().size());
     for (const Booking* booking : node.bookings()) {
-      if (const auto cost = rule.cost(*booking))
+      if (const auto cost = rule.cost(*booking); cost && std::ranges::count(spared, booking) == 0)
         tenants_.push_back({booking, *cost, cost->harm.pods == 0});
     }
   }
@@ -112,7 +113,7 @@ class Guess {
     const auto frees_quota = [&](const Tenant& each) { return each.booking->ns == pod_.ref.ns; };
     const Booked load = demand.on(node_.gpus()[gpu].memory_bytes);
     return fit_.could_take(node_, gpu, demand) &&
-           (fit_.obstacle_on(node_, gpu, load, demand.count) != Cause::kOverQuota ||
+           (!is_over_allowance(fit_.obstacle_on(node_, gpu, load, demand.count)) ||
             std::ranges::any_of(tenants_, frees_quota));
   }
 
@@ -195,12 +196,17 @@ std::optional<Clearing> guess_clearing(const Pod& pod, const Fit& fit, const Nod
                                        const Displacement& rule, const Bookings& must_go,
                                        bool on_host) {
   if (fit.books_on(node) && node.closed()) return std::nullopt;
-  Guess guess(pod, fit, node, rule);
-  const auto take = [&](const Booking* each) { return guess.take(each); };
-  if (guess.hopeless() || !std::ranges::all_of(must_go, take) || (on_host && !guess.clear_host()) ||
-      !guess.clear_gpus())
-    return std::nullopt;
-  return guess.result();
+  for (Bookings spared;;) {
+    Guess guess(pod, fit, node, rule, spared);
+    const auto take = [&](const Booking* each) { return guess.take(each); };
+    if (guess.hopeless() || !std::ranges::all_of(must_go, take) ||
+        (on_host && !guess.clear_host()) || !guess.clear_gpus())
+      return std::nullopt;
+    Clearing clearing = guess.result();
+    const Booking* extra = rule.one_too_many(clearing.pods);
+    if (extra == nullptr) return clearing;
+    spared.push_back(extra);
+  }
 }
 
 std::optional<Clearing> check_clearing(Trial& trial, const Pod& pod, const Fit& fit,
@@ -234,7 +240,7 @@ std::optional<Clearing> check_clearing(Trial& trial, const Pod& pod, const Fit& 
   }
   std::erase_if(guess, [](const Booking* each) { return !each->aside; });
   trial.roll_back(start);
-  if (!enough) return std::nullopt;
+  if (!enough || rule.one_too_many(guess) != nullptr) return std::nullopt;
   const Harm harm = rule.harm(guess);
   return Clearing{harm, std::move(guess)};
 }

@@ -37,6 +37,9 @@ class Displacement {
   // The pod itself too.
   virtual Bookings going_with(const Booking& pod) const = 0;
 
+  // Of pods that may each go, one that may not with the others and those already displaced.
+  virtual const Booking* one_too_many(const Bookings& /*pods*/) const { return nullptr; }
+
   Harm harm(const Bookings& pods) const;
 };
 

@@ -41,7 +41,8 @@ Bookings gang_going_with(const Booking& pod, std::int64_t below) {
 }
 
 std::optional<Harm> Eviction::harm_of(const Booking& pod) const {
-  if ((pod.phase != Phase::kBound && pod.phase != Phase::kBroken) || pod.priority >= below_ ||
+  if ((pod.phase != Phase::kBound && pod.phase != Phase::kBroken) || pod.priority > below_ ||
+      (pod.priority == below_ && (guarantees_ == nullptr || !guarantees_->is_owed(pod))) ||
       pod.job == &job_ || spared_.contains(*pod.uid) || pod.meets_any(affinities_) ||
       (job_.is_gang && repels_unilaterally(pod, job_)))
     return std::nullopt;
@@ -51,12 +52,18 @@ std::optional<Harm> Eviction::harm_of(const Booking& pod) const {
 std::optional<Displacement::Cost> Eviction::cost(const Booking& pod) const {
   if (pod.is_leaving(now_)) return Cost{};
   const auto own = harm_of(pod);
-  if (!own || pod.job == nullptr || !pod.ours)
-    return own ? std::optional(Cost{*own}) : std::nullopt;
+  if (!own) return std::nullopt;
+  const auto can_spare = [&](const Bookings& pods) {
+    return guarantees_ == nullptr || guarantees_->can_spare(pods);
+  };
+  if (pod.job == nullptr || !pod.ours)
+    return guarantees_ == nullptr || can_spare({&pod}) ? std::optional(Cost{*own}) : std::nullopt;
   const auto [known, added] = gangs_.try_emplace(pod.job, Harm{});
   std::optional<Harm>& sum = known->second;
   if (added) {
-    for (const Booking* member : gang_going_with(pod, below_)) {
+    const Bookings members = going_with(pod);
+    if (!can_spare(members)) return sum.reset(), std::nullopt;
+    for (const Booking* member : members) {
       const auto each = harm_of(*member);
       if (!each) return sum.reset(), std::nullopt;
       sum->add(*each);
@@ -67,7 +74,25 @@ std::optional<Displacement::Cost> Eviction::cost(const Booking& pod) const {
 }
 
 Bookings Eviction::going_with(const Booking& pod) const {
-  return pod.is_leaving(now_) ? Bookings{&pod} : gang_going_with(pod, below_);
+  if (pod.is_leaving(now_)) return {&pod};
+  if (guarantees_ == nullptr || pod.job == nullptr) return gang_going_with(pod, below_);
+  const auto is_reclaimed = [&](const auto& each) {
+    return each.second->priority == below_ && guarantees_->is_owed(*each.second);
+  };
+  return gang_going_with(pod,
+                         below_ + (std::ranges::any_of(pod.job->bookings, is_reclaimed) ? 1 : 0));
+}
+
+const Booking* Eviction::one_too_many(const Bookings& pods) const {
+  if (guarantees_ == nullptr) return nullptr;
+  Bookings going;
+  for (const Booking* pod : pods) {
+    if (pod->aside || std::ranges::count(going, pod) > 0) continue;
+    std::ranges::copy_if(going_with(*pod), std::back_inserter(going),
+                         [](const Booking* each) { return !each->aside; });
+    if (!guarantees_->can_still_spare(going)) return pod;
+  }
+  return nullptr;
 }
 
 }  // namespace cellshare

@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "scheduler/placement/place_job.hpp"
+#include "scheduler/policy/guarantees.hpp"
 
 namespace cellshare {
 
@@ -18,13 +18,23 @@ Bookings gang_going_with(const Booking& pod, std::int64_t below);
 
 // Who may be evicted for a job: pods of a lower priority, and a gang as a whole. A gang that has
 // lost members goes first. A pod that the job must be near stays.
+//
+// With `guarantees`, no other team is taken below its own, and pods of the job's own priority may
+// go too if they have borrowed what its team is owed.
 class Eviction : public Displacement {
  public:
-  Eviction(const Job& job, std::int64_t below, const std::set<std::string>& spared, Time now)
-      : job_(job), affinities_(job.affinities()), below_(below), spared_(spared), now_(now) {}
+  Eviction(const Job& job, std::int64_t below, const std::set<std::string>& spared, Time now,
+           const Guarantees* guarantees = nullptr)
+      : job_(job),
+        affinities_(job.affinities()),
+        below_(below),
+        spared_(spared),
+        now_(now),
+        guarantees_(guarantees) {}
 
   std::optional<Cost> cost(const Booking& pod) const override;
   Bookings going_with(const Booking& pod) const override;
+  const Booking* one_too_many(const Bookings& pods) const override;
 
  private:
   std::optional<Harm> harm_of(const Booking& pod) const;
@@ -34,6 +44,7 @@ class Eviction : public Displacement {
   std::int64_t below_;
   const std::set<std::string>& spared_;  // UIDs
   Time now_;
+  const Guarantees* guarantees_;
   mutable std::map<const Job*, std::optional<Harm>> gangs_;
 };
 

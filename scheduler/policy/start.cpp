@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "scheduler/policy/order.hpp"
+
 namespace cellshare {
 
 std::optional<Reason> start_obstacle(const State& state, const Job& job) {
@@ -9,11 +11,17 @@ std::optional<Reason> start_obstacle(const State& state, const Job& job) {
   if (std::ssize(job.waiting) < job.needed())
     return Reason{Cause::kGangIncomplete, job.needed(), std::ssize(job.waiting)};
   const Pod& first = job.waiting.begin()->second->pod;
-  const auto kept_for = state.quota_turns.find(first.ref.ns);
-  if (kept_for != state.quota_turns.end() && kept_for->second < job.turn &&
-      (job.starts_together() || first.request.wants_gpus()) && job.marked_starting == 0 &&
-      !job.has_evicted())
-    return Reason{Cause::kOverQuota};
+  if (state.quota_turns.empty() || !(job.starts_together() || first.request.wants_gpus()) ||
+      job.marked_starting > 0 || job.has_evicted())
+    return std::nullopt;
+  const Ledger& ledger = state.ledger();
+  for (const Allowance* each = ledger.quotas().find(job.ns); each != nullptr;
+       each = each->above()) {
+    const auto kept_for = state.quota_turns.find(each->holder());
+    const Job* other = kept_for == state.quota_turns.end() ? nullptr : state.job(kept_for->second);
+    if (other != nullptr && other != &job && !goes_before(ledger, job, *other))
+      return Reason{each->holder() == job.ns ? Cause::kOverQuota : Cause::kOverLimit};
+  }
   return std::nullopt;
 }
 

@@ -10,6 +10,11 @@ namespace cellshare {
 
 // Each of them idles GPUs while it waits.
 inline constexpr int kMostReservations = 4;
+// Jobs of several GPUs that compete for the same nodes reserve at most one in so many of the
+// cluster's GPUs, the first of them aside. More would make all other pods wait, and gain little.
+inline constexpr int kReservedPart = 20;
+// A job that has waited for so long may never start, and no longer counts toward that.
+inline constexpr auto kLongWait = std::chrono::hours(24);
 
 inline Time starves_at(const Job& job, const Rules& rules) {
   return job.waiting.begin()->second->since + rules.reserve_after;

@@ -5,7 +5,10 @@
 #include <algorithm>
 #include <set>
 
+#include "scheduler/policy/guarantees.hpp"
+#include "scheduler/policy/order.hpp"
 #include "scheduler/report/remedies.hpp"
+#include "scheduler/report/teams.hpp"
 #include "scheduler/report/why_there.hpp"
 
 namespace cellshare {
@@ -36,6 +39,7 @@ class Explainer {
     if (pod_.has_preferences && pod_.gang.name.empty() && roomy_.size() > 1)
       result_.notes.emplace_back(
           "it has soft preferences, so kube-scheduler's own scores may choose another node");
+    note_team();
     note_those_ahead();
     return std::move(result_);
   }
@@ -47,7 +51,7 @@ class Explainer {
     const Booking* kept = ledger().booking(pod_.ref.uid);
     if (kept == nullptr || kept->phase != Phase::kNominated) return;
     result_.notes.push_back(
-        fmt::format("room is being cleared for it on {}, by evicting pods of lower priority",
+        fmt::format("room is being cleared for it on {}, by evicting other pods",
                     ledger().node(kept->node).spec()->name));
   }
 
@@ -127,6 +131,8 @@ class Explainer {
             quote(reason.subject), fmt::join(reason.names, ", "));
       case Cause::kOverQuota:
         return "wait: its namespace's quota is being kept for a pod that is ahead in the queue";
+      case Cause::kOverLimit:
+        return "wait: its team's limit is being kept for a pod that is ahead in the queue";
       default:
         return fmt::format(
             "alone it would fit on {}, but {} has room for the gang {}, whose minimum is {}; "
@@ -137,9 +143,18 @@ class Explainer {
     }
   }
 
+  void note_team() {
+    std::ranges::move(describe_team(state_, pod_.ref.ns), std::back_inserter(result_.notes));
+    if (!result_.fits_alone && pod_.may_preempt && waiting_ != nullptr &&
+        Guarantees::may_be_owed(ledger(), *waiting_->job))
+      result_.notes.emplace_back(
+          "if it fits within the guarantee, it may evict borrowers of no higher priority once they "
+          "have run for minRuntime, which is not tried here");
+  }
+
   void note_those_ahead() {
     std::int64_t ahead = 0;
-    for (const Job* job : state_.queue()) {
+    for (const Job* job : FairQueue::forecast(state_)) {
       if (waiting_ == nullptr || job == waiting_->job) break;
       ahead += std::ssize(job->waiting);
     }

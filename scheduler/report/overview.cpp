@@ -1,4 +1,5 @@
 #include "scheduler/report/overview.hpp"
+#include "scheduler/policy/order.hpp"
 #include "scheduler/report/wording.hpp"
 
 #include <fmt/format.h>
@@ -127,7 +128,7 @@ std::vector<WaitReason> reasons_by_node(const Inquiry& inquiry, const Pod& pod) 
 // In the order of the queue, and then those whose request is invalid.
 std::vector<const Pod*> waiting_pods(const State& state) {
   std::vector<const Pod*> pods;
-  for (const Job* job : state.queue()) {
+  for (const Job* job : FairQueue::forecast(state)) {
     for (const auto& [turn, each] : job->waiting) {
       if (each->queued) pods.push_back(&each->pod);
     }
@@ -205,6 +206,7 @@ Overview take_overview(SharedEngine& shared, const OverviewQuery& query, Feed fe
     if (node.spec()) overview.nodes.push_back(view_node(node, query.ns));
   }
   list_waiting(shared, query, overview);
+  overview.teams = view_teams(shared.lock()->state());
   return overview;
 }
 

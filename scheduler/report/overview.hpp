@@ -7,6 +7,7 @@
 
 #include "scheduler/engine/shared_engine.hpp"
 #include "scheduler/report/screen.hpp"
+#include "scheduler/report/teams.hpp"
 
 // The cluster as people see it, on the page and in `cellshare status`.
 namespace cellshare {
@@ -77,6 +78,7 @@ struct Overview {
   std::size_t matching_waiting = 0;
   std::vector<NodeView> nodes;  // by cell, then by name
   std::vector<WaitingView> waiting;
+  std::vector<TeamView> teams;
   std::map<std::string, std::vector<std::string>> other_owners;  // their nodes
 };
 

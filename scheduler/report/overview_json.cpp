@@ -77,6 +77,22 @@ OrderedJson waiting_json(const WaitingView& view) {
   return json;
 }
 
+OrderedJson team_json(const TeamView& team) {
+  const auto& guaranteed = team.guaranteed_gpus;
+  return {{"name", team.name},
+          {"parent", team.parent},
+          {"depth", team.depth},
+          {"listed", team.listed},
+          {"weight", team.weight},
+          {"guarantee", team.guarantee},
+          {"limit", team.limit},
+          {"guaranteedGpus", guaranteed ? OrderedJson(in_gpus(*guaranteed)) : nullptr},
+          {"bookedGpus", in_gpus(team.booked)},
+          {"borrowedGpus", in_gpus(team.borrowed)},
+          {"belowGuarantee", team.below_guarantee},
+          {"waiting", team.waiting}};
+}
+
 // One item at a time: a tree of 5,000 nodes would take many times the memory of its text.
 template <typename Item>
 void append_list(std::string& object, std::string_view key, const std::vector<Item>& items,
@@ -106,6 +122,7 @@ std::string write_overview(const Overview& overview) {
        {"otherOwners", overview.other_owners}});
   append_list(json, "nodes", overview.nodes, node_json);
   append_list(json, "waiting", overview.waiting, waiting_json);
+  append_list(json, "teams", overview.teams, team_json);
   return json;
 }
 

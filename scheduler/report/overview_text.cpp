@@ -143,6 +143,7 @@ void draw_overview(const Overview& overview, Screen& screen) {
   }
   for (const auto& [owner, nodes] : overview.other_owners)
     screen.line(fmt::format("The GPUs of {} belong to {}.", name_some(nodes), owner), Ink::kFaint);
+  draw_teams(overview.teams, screen);
   if (overview.waiting.empty()) return;
   screen.line();
   screen.line(fmt::format("{} waiting, in order:", counted(std::ssize(overview.waiting), "pod")),

@@ -20,17 +20,21 @@ double missing_part(std::int64_t asked, std::int64_t there) {
 
 Obstacle of_quota(const Reason& reason, const Pod& pod) {
   const auto format = reason.subject == "memory" ? format_bytes : format_milli;
-  Obstacle found{
-      .distance = missing_part(reason.asked, reason.available),
-      .remedy = fmt::format("raise {}, or end some of that namespace's pods",
-                            reason.names.empty()
-                                ? fmt::format("scheduler.quotas.{} in the cell file", pod.ref.ns)
-                                : "the ResourceQuota " + reason.names.front())};
+  const bool of_team = reason.cause == Cause::kOverLimit;
+  const std::string whose =
+      of_team ? "the limit of the team " + reason.names.front() : "the quota of " + pod.ref.ns;
+  const std::string where =
+      of_team ? fmt::format("scheduler.teams.{}.limit in the cell file", reason.names.front())
+      : reason.names.empty() ? fmt::format("scheduler.quotas.{} in the cell file", pod.ref.ns)
+                             : "the ResourceQuota " + reason.names.front();
+  Obstacle found{.distance = missing_part(reason.asked, reason.available),
+                 .remedy = fmt::format("raise {}, or end some of that {}'s pods", where,
+                                       of_team ? "team" : "namespace")};
   found.detail =
       reason.asked == 0
-          ? fmt::format("the quota of {} has no GPU {} left", pod.ref.ns, reason.subject)
-          : fmt::format("asked for {} of GPU {}; the quota of {} has {} left for its GPUs",
-                        format(reason.asked), reason.subject, pod.ref.ns, format(reason.available));
+          ? fmt::format("{} has no GPU {} left", whose, reason.subject)
+          : fmt::format("asked for {} of GPU {}; {} has {} left for its GPUs", format(reason.asked),
+                        reason.subject, whose, format(reason.available));
   const bool by_exclusion = !pod.request.sharing.exclusion.empty();
   if (reason.subject == "share" && reason.asked > pod.request.total_share()) {
     found.detail += by_exclusion ? ", since a GPU that is closed to others counts whole"
@@ -137,6 +141,7 @@ Obstacle in_words(const Reason& reason, const Pod& pod, std::string_view node) {
               .distance = 3,
               .remedy = "run the agent there, which reports the size"};
     case kOverQuota:
+    case kOverLimit:
       return of_quota(reason, pod);
     case kTooFewGpus:
     case kGpuTooSmall:

@@ -5,6 +5,7 @@
 #include <prometheus/registry.h>
 
 #include "platform/http/exposition.hpp"
+#include "scheduler/report/teams.hpp"
 
 namespace cellshare {
 namespace {
@@ -24,10 +25,12 @@ struct LedgerFigures {
   std::vector<GpuRow> gpus;
   std::vector<std::shared_ptr<const NodeSpec>> warned;
   std::size_t waiting = 0;
+  std::vector<TeamView> teams;
 };
 
 LedgerFigures copy_figures(const Engine& engine) {
-  LedgerFigures figures{.waiting = engine.state().queue_length()};
+  LedgerFigures figures{.waiting = engine.state().queue_length(),
+                        .teams = view_teams(engine.state())};
   for (const Node& node : engine.ledger().nodes()) {
     if (node.spec() && !node.spec()->warnings.empty()) figures.warned.push_back(node.spec());
     for (int position = 0; position < std::ssize(node.gpus()); ++position) {
@@ -75,6 +78,25 @@ void write_gpus(http::Exposition& page, const std::vector<GpuRow>& rows, bool wi
         [](const GpuRow& row) { return row.heat / 10.0; });
 }
 
+void write_teams(http::Exposition& page, const std::vector<TeamView>& teams) {
+  const auto gauge = [&](const char* name, const char* help, double unit, auto value_of) {
+    page.begin_gauge(name, help);
+    for (const TeamView& team : teams) {
+      if (const std::optional<std::int64_t> value = std::invoke(value_of, team))
+        page.add(static_cast<double>(*value) / unit,
+                 {{"team", team.name}, {"parent", team.parent}});
+    }
+  };
+  gauge("cellshare_team_guaranteed_gpus", "GPUs that the team can take back.", kWholeGpu,
+        &TeamView::guaranteed_gpus);
+  gauge("cellshare_team_booked_gpus", "GPUs that the team and those under it have booked.",
+        kWholeGpu, &TeamView::booked);
+  gauge("cellshare_team_borrowed_gpus", "Booked GPUs beyond the team's guarantee.", kWholeGpu,
+        &TeamView::borrowed);
+  gauge("cellshare_team_waiting_pods", "Waiting pods of the team and those under it.", 1,
+        &TeamView::waiting);
+}
+
 }  // namespace
 
 struct Metrics::Impl {
@@ -101,7 +123,8 @@ Metrics::Metrics() : impl_(std::make_unique<Impl>()) {
   // From zero, so that rate() sees the first of each.
   for (const char* outcome : {"bound", "failed"}) impl_->binds.Add({{"outcome", outcome}});
   for (const char* result : {"loaded", "rejected"}) impl_->reloads.Add({{"result", result}});
-  for (const char* reason : {"preempted", "gang", "failed_gpu", "driver_upgrade"})
+  for (const char* reason :
+       {"preempted", "reclaimed", "moved", "gang", "failed_gpu", "driver_upgrade", "idle"})
     impl_->evictions.Add({{"reason", reason}});
   for (int kind = 0; kind < kFilterCauses; ++kind) {
     impl_->refusals.Add({{"reason", std::string(cause_name(static_cast<Cause>(kind)))}});
@@ -159,6 +182,7 @@ std::string Metrics::render(Cluster& cluster, const Health& health) const {
   for (const auto& node : figures.warned) {
     page.add(static_cast<double>(node->warnings.size()), {{"node", node->name}});
   }
+  write_teams(page, figures.teams);
   write_gpus(page, figures.gpus, health.prometheus_up.has_value());
   return page.finish();
 }

@@ -58,6 +58,7 @@ void ApiServer::occupy(const SimPod& pod, const std::string& node, int sign) {
 SimPod& ApiServer::create(SimPod pod) {
   const std::string uid = pod.pod.ref.uid;
   SimPod& stored = pods_[uid] = std::move(pod);
+  stored.bound_at = now_;
   occupy(stored, stored.node, 1);
   publish(stored);
   return stored;
@@ -77,6 +78,8 @@ void ApiServer::bind(SimPod& pod, Allocation allocation, std::string group_state
   pod.node = allocation.node;
   pod.allocation = std::move(allocation);
   pod.group_state = std::move(group_state);
+  pod.bound_at = now_;
+  pod.pod.moved_from = pod.allocation.moved_from;
   occupy(pod, pod.node, 1);
   publish(pod);
 }
@@ -114,6 +117,9 @@ Event ApiServer::event_of(const SimPod& stored) const {
                          .labels = LabelDigest(pod.labels),
                          .shared_traits = traits_of(pod, stored.allocation.containers)}};
   for (const GpuGrant& grant : stored.allocation.gpus) bound.booking.gpus.push_back({grant});
+  if (pod.movable && !stored.allocation.gpus.empty())
+    bound.booking.movable = std::make_shared<const Pod>(pod);
+  bound.age = std::chrono::floor<std::chrono::seconds>(now_ - stored.bound_at);
   if (stored.deleted_by)
     bound.grace_left = std::chrono::ceil<std::chrono::seconds>(*stored.deleted_by - now_);
   return bound;

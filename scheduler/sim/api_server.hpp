@@ -25,6 +25,7 @@ struct SimPod {
   std::string assumed_on;  // by kube-scheduler, while it waits in bind
   Allocation allocation;
   std::string group_state;
+  Time bound_at;
   std::optional<Time> deleted_by;
   bool preempted = false;  // by kube-scheduler
   bool succeeded = false;

@@ -13,6 +13,8 @@ std::vector<TracePod> draw_arrivals(std::span<const TracePod> pods, std::int64_t
   if (std::ranges::none_of(pods, &TracePod::gpu_milli)) {
     reject("no pod asks for GPU share, so no number of them reaches a load; leave out --load");
   }
+  if (std::ranges::any_of(pods, [](const TracePod& pod) { return !pod.gang.empty(); }))
+    reject("--load shuffles and copies pods, which would break their gangs; leave it out");
   Random random(seed);
   std::vector<TracePod> arrivals(pods.begin(), pods.end());
   random.shuffle(arrivals);

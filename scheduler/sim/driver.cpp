@@ -161,9 +161,9 @@ void Driver::send_binding(const effect::Bind& binding) {
   if (on_start) on_start(*pod);
 }
 
-void Driver::evict(SimPod& victim, std::vector<PodRef> preemptors) {
+void Driver::evict(SimPod& victim, std::vector<PodRef> preemptors, effect::Motive motive) {
   if (victim.deleted_by) return;
-  evictions_.push_back({victim.pod, victim.node, std::move(preemptors), now_});
+  evictions_.push_back({victim.pod, victim.node, std::move(preemptors), now_, motive});
   if (on_eviction) on_eviction(evictions_.back());
   remove(std::string(victim.pod.ref.uid));
 }
@@ -185,7 +185,7 @@ void Driver::preempt(const effect::Preempt& preemption) {
   if (preemptors.size() == preemption.reservations.size() && engine().still_needs(preemption)) {
     for (const PodRef& each : preemption.victims) {
       if (SimPod* victim = api_.pod(each.uid); victim != nullptr && victim->runs())
-        evict(*victim, preemptors);
+        evict(*victim, preemptors, preemption.motives.at(each.uid));
     }
     ending.evicted = preemption.victims.size();
   }

@@ -29,6 +29,7 @@ class Driver {
     std::string node;
     std::vector<PodRef> preemptors;  // none where its gang was not whole
     Time time;
+    effect::Motive motive = effect::Motive::kPriority;
   };
 
   // A standby follows the same events, and takes over at fail_over.
@@ -83,7 +84,8 @@ class Driver {
   void retry_later(const std::string& uid);
   void ask_to_bind(SimPod& pod);
   void send_binding(const effect::Bind& binding);
-  void evict(SimPod& victim, std::vector<PodRef> preemptors);
+  void evict(SimPod& victim, std::vector<PodRef> preemptors,
+             effect::Motive motive = effect::Motive::kPriority);
   void preempt(const effect::Preempt& preemption);
   void carry_out(const Effects& effects);
   Time next_tick() const;

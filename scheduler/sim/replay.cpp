@@ -41,7 +41,9 @@ class Timeline {
     machines_[spot->node].add(pod.request, spot->gpus);
     now_.allocated_milli += pod.gpu_milli();
     spot->start = now_.time;
-    if (pod.deleted) endings_.emplace(now_.time + *pod.deleted - pod.created, number);
+    Run& run = outcome_.runs.emplace_back(Run{number, now_.time});
+    if (pod.deleted)
+      endings_.emplace(run.end.emplace(now_.time + *pod.deleted - pod.created), number);
     return true;
   }
 
@@ -128,12 +130,13 @@ std::optional<std::string> parse_policy_name(std::string_view typed) {
   return std::nullopt;
 }
 
-Outcome replay(const std::string& policy, std::span<const TraceNode> nodes,
+Outcome replay(const std::string& policy, Rules rules, std::span<const TraceNode> nodes,
                std::span<const TracePod> pods, std::span<const TracePod> workload, Times times,
                const Progress& progress) {
   Outcome outcome;
   if (const auto ours = parse_policy(policy)) {
-    outcome = replay_on_engine(*ours, nodes, pods, times, progress);
+    rules.policy = *ours;
+    outcome = replay_on_engine(std::move(rules), nodes, pods, times, progress);
   } else {
     const auto packer = policy == "fgd" ? make_fgd(nodes, workload) : make_best_fit(nodes);
     outcome = times == Times::kUsed ? replay_with_departures(*packer, nodes, pods, progress)

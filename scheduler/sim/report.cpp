@@ -7,6 +7,7 @@
 #include "base/json_writer.hpp"
 #include "base/text.hpp"
 #include "scheduler/sim/csv.hpp"
+#include "scheduler/sim/tally.hpp"
 
 namespace cellshare::sim {
 namespace {
@@ -14,7 +15,7 @@ namespace {
 // The table and the JSON are two spellings of one list of these.
 struct Figure {
   std::string_view key;
-  std::string_view heading;
+  std::string_view heading;  // empty if it is not in the table
   std::optional<double> value;
   int decimals = 0;
   std::string_view unit;
@@ -28,27 +29,61 @@ std::optional<double> allocation_at_full_load(const Outcome& outcome, std::int64
   return percent_of(full->allocated_milli, capacity);
 }
 
+// By nearest rank, so that each is some pod's wait.
+std::optional<double> wait_percentile(const Tally& pods, std::size_t percent) {
+  if (pods.waits.empty()) return std::nullopt;
+  return pods.waits[(pods.waits.size() * percent + 99) / 100 - 1];
+}
+
+std::optional<double> part_of_gpu_time(const Comparison& comparison, const Tally& pods) {
+  const std::int64_t span = comparison.pods.back().created - comparison.pods.front().created;
+  if (span == 0) return std::nullopt;
+  return 100 * pods.gpu_seconds * kWholeGpu / static_cast<double>(span) /
+         static_cast<double>(capacity_milli(comparison.nodes));
+}
+
 std::vector<Figure> waiting_figures(const Comparison& comparison, const Outcome& outcome) {
-  std::vector<std::int64_t> waits;
-  for (std::size_t pod = 0; pod < comparison.pods.size(); ++pod) {
-    if (const auto& spot = outcome.spots[pod])
-      waits.push_back(spot->start - comparison.pods[pod].created);
-  }
-  std::ranges::sort(waits);
-  // By nearest rank, so that each is some pod's wait.
-  const auto percentile = [&](std::size_t percent) -> std::optional<double> {
-    if (waits.empty()) return std::nullopt;
-    return waits[(waits.size() * percent + 99) / 100 - 1];
+  const Tally all = tally(comparison, outcome, [](const TracePod& /*pod*/) { return ""; })[""];
+  auto by_size = tally(comparison, outcome, [](const TracePod& pod) {
+    return pod.gpu_milli() > kWholeGpu ? "large" : "small";
+  });
+  const bool evicts = std::ranges::any_of(comparison.outcomes, [](const Outcome& each) {
+    return std::ranges::any_of(each.runs, [](const Run& run) { return run.evicted.has_value(); });
+  });
+  return {{"waited", "Waited", std::ssize(all.waits) - std::ranges::count(all.waits, 0)},
+          {"meanWaitSeconds", "Mean wait", all.mean_wait(), 1, " s"},
+          {"medianWaitSeconds", "Median", wait_percentile(all, 50), 0, " s"},
+          {"p95WaitSeconds", "95th pct", wait_percentile(all, 95), 0, " s"},
+          {"maxWaitSeconds", "Longest", wait_percentile(all, 100), 0, " s"},
+          {"moved", evicts ? "Moved" : "", all.moved},
+          {"evicted", evicts ? "Evicted" : "", all.evicted},
+          {"meanWaitSecondsLarge", "", by_size["large"].mean_wait(), 1},
+          {"meanWaitSecondsSmall", "", by_size["small"].mean_wait(), 1},
+          {"gpuTimePercent", "", part_of_gpu_time(comparison, all), 3}};
+}
+
+// By name; none without times, or if all pods are of one team.
+std::map<std::string, std::vector<Figure>> team_figures(const Comparison& comparison,
+                                                        const Outcome& outcome) {
+  std::map<std::string, std::vector<Figure>> figures;
+  if (comparison.times == Times::kIgnored) return figures;
+  std::map<std::string, std::string> names;  // by namespace
+  const auto team_of = [&](const TracePod& pod) {
+    const auto [name, added] = names.try_emplace(pod.ns);
+    if (added) name->second = comparison.teams.name_for(pod.ns);
+    return name->second;
   };
-  std::optional<double> mean;
-  for (const std::int64_t wait : waits) {
-    mean = mean.value_or(0) + static_cast<double>(wait) / static_cast<double>(waits.size());
+  for (const auto& [team, pods] : tally(comparison, outcome, team_of)) {
+    figures[team] = {{"pods", "Pods", pods.pods},
+                     {"neverPlaced", "Never placed", pods.pods - std::ssize(pods.waits)},
+                     {"gpuTimePercent", "GPU time", part_of_gpu_time(comparison, pods), 3, "%"},
+                     {"meanWaitSeconds", "Mean wait", pods.mean_wait(), 1, " s"},
+                     {"maxWaitSeconds", "Longest", wait_percentile(pods, 100), 0, " s"},
+                     {"moved", "Moved", pods.moved},
+                     {"evicted", "Evicted", pods.evicted}};
   }
-  return {{"waited", "Waited", std::ssize(waits) - std::ranges::count(waits, 0)},
-          {"meanWaitSeconds", "Mean wait", mean, 1, " s"},
-          {"medianWaitSeconds", "Median", percentile(50), 0, " s"},
-          {"p95WaitSeconds", "95th pct", percentile(95), 0, " s"},
-          {"maxWaitSeconds", "Longest", percentile(100), 0, " s"}};
+  if (figures.size() == 1) figures.clear();
+  return figures;
 }
 
 std::vector<Figure> figures_of(const Comparison& comparison, const Outcome& outcome) {
@@ -84,50 +119,51 @@ OrderedJson json_figure(std::optional<double> value, int decimals) {
   return value ? OrderedJson::parse(fmt::format("{:.{}f}", *value, decimals)) : OrderedJson();
 }
 
-std::string aligned(const std::vector<std::vector<std::string>>& rows) {
-  std::vector<std::size_t> widths(rows.front().size());
-  for (const auto& row : rows) {
-    for (std::size_t column = 0; column < row.size(); ++column) {
-      widths[column] = std::max(widths[column], row[column].size());
-    }
+using Table = std::vector<std::vector<std::string>>;
+
+// The first row also fills in the headings.
+void add_row(Table& rows, const std::string& name, const std::vector<Figure>& figures) {
+  rows.push_back({name});
+  for (const Figure& figure : figures) {
+    if (figure.heading.empty()) continue;
+    if (rows.size() == 2) rows.front().emplace_back(figure.heading);
+    rows.back().push_back(
+        figure.value ? fmt::format("{:.{}f}{}", *figure.value, figure.decimals, figure.unit) : "-");
   }
-  std::string text;
-  for (const auto& row : rows) {
-    text += fmt::format("{:<{}}", row[0], widths[0]);
-    for (std::size_t column = 1; column < row.size(); ++column) {
-      text += fmt::format("  {:>{}}", row[column], widths[column]);
-    }
-    text += '\n';
-  }
-  return text;
+}
+
+OrderedJson with_figures(OrderedJson object, const std::vector<Figure>& figures) {
+  for (const Figure& figure : figures)
+    object[std::string(figure.key)] = json_figure(figure.value, figure.decimals);
+  return object;
 }
 
 }  // namespace
 
 std::string write_table(const Comparison& comparison) {
-  std::vector<std::vector<std::string>> rows{{"Policy"}};
+  Table rows{{"Policy"}};
+  std::string by_team;
   for (const Outcome& outcome : comparison.outcomes) {
-    rows.push_back({outcome.policy});
-    for (const Figure& figure : figures_of(comparison, outcome)) {
-      if (rows.size() == 2) rows.front().emplace_back(figure.heading);
-      rows.back().push_back(
-          figure.value ? fmt::format("{:.{}f}{}", *figure.value, figure.decimals, figure.unit)
-                       : "-");
-    }
+    add_row(rows, outcome.policy, figures_of(comparison, outcome));
+    Table teams{{"Team, under " + outcome.policy}};
+    for (const auto& [team, figures] : team_figures(comparison, outcome))
+      add_row(teams, team, figures);
+    if (teams.size() > 1) by_team += '\n' + aligned(teams);
   }
   return fmt::format("{} with {}; {} asking for {:.1f}% of them\n\n{}",
                      counted(std::ssize(comparison.nodes), "node"),
                      counted(capacity_milli(comparison.nodes) / kWholeGpu, "GPU"),
                      counted(std::ssize(comparison.pods), "pod"), asked_percent(comparison),
-                     aligned(rows));
+                     aligned(rows) + by_team);
 }
 
 std::string write_json(const Comparison& comparison) {
   auto results = OrderedJson::array();
   for (const Outcome& outcome : comparison.outcomes) {
-    OrderedJson result{{"policy", outcome.policy}};
-    for (const Figure& figure : figures_of(comparison, outcome))
-      result[std::string(figure.key)] = json_figure(figure.value, figure.decimals);
+    OrderedJson result =
+        with_figures({{"policy", outcome.policy}}, figures_of(comparison, outcome));
+    for (const auto& [team, figures] : team_figures(comparison, outcome))
+      result["teams"].push_back(with_figures({{"team", team}}, figures));
     results.push_back(std::move(result));
   }
   return dump_json({{"nodes", comparison.nodes.size()},

@@ -9,6 +9,7 @@ struct Comparison {
   std::vector<TraceNode> nodes;
   std::vector<TracePod> pods;
   Times times = Times::kIgnored;
+  Teams teams;
   std::vector<Outcome> outcomes;
 };
 

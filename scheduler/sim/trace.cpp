@@ -8,6 +8,7 @@
 #include "annotations/inventory.hpp"
 #include "base/error.hpp"
 #include "base/quantity.hpp"
+#include "scheduler/model/gang.hpp"
 #include "scheduler/sim/csv.hpp"
 #include "topology/link_matrix.hpp"
 #include "topology/model.hpp"
@@ -87,6 +88,24 @@ void read_times(const CsvReader& row, TracePod& pod) {
   }
 }
 
+void read_tenancy(const CsvReader& row, TracePod& pod, Times times) {
+  constexpr std::int64_t kMostPriority = std::numeric_limits<int>::max();
+  if (const auto typed = row.text("namespace"); !typed.empty()) pod.ns = lower(typed);
+  if (const auto typed = row.text("priority"); !typed.empty()) {
+    const auto priority = parse_whole_number(typed);
+    if (!priority || *priority < -kMostPriority || *priority > kMostPriority)
+      row.reject_cell("priority", "found " + quote(typed) + "; write a PriorityClass's value");
+    pod.priority = static_cast<int>(*priority);
+  }
+  pod.gang = row.text("gang");
+  if (!pod.gang.empty() && times == Times::kIgnored)
+    row.reject_cell("gang", "a gang's members wait for each other; add --departures");
+  const std::string movable = lower(row.text("movable"));
+  pod.movable = movable == "true" || movable == "yes" || movable == "1";
+  if (!pod.movable && !movable.empty() && movable != "false" && movable != "no" && movable != "0")
+    row.reject_cell("movable", "found " + quote(row.text("movable")) + "; write true or false");
+}
+
 }  // namespace
 
 std::vector<TraceNode> read_nodes(std::string_view text, const std::string& file) {
@@ -112,11 +131,15 @@ std::vector<TracePod> read_pods(std::string_view text, const std::string& file, 
   CsvReader row(text, file, columns);
   UniqueNames names("name", kMostTracePods);
   std::vector<TracePod> pods;
+  std::map<std::pair<std::string, std::string>, int> members;
   while (row.next()) {
     TracePod pod{.name = names.take(row),
                  .request = request_of(row),
                  .models = std::string(row.text("gpu_spec"))};
     if (times == Times::kUsed) read_times(row, pod);
+    read_tenancy(row, pod, times);
+    if (!pod.gang.empty() && ++members[{pod.ns, pod.gang}] > Gang::kLargest)
+      row.reject_cell("gang", fmt::format("a gang has at most {} pods; split it", Gang::kLargest));
     pods.push_back(std::move(pod));
   }
   if (pods.empty()) reject("{}: there is no pod below the header; add a row for one", file);
@@ -125,7 +148,11 @@ std::vector<TracePod> read_pods(std::string_view text, const std::string& file, 
 
 std::string write_pods(std::span<const TracePod> pods, Times times) {
   std::string text = "name,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec,gpu_memory_mib";
-  text += times == Times::kUsed ? ",creation_time,deletion_time\n" : "\n";
+  const bool has_tenancy = std::ranges::any_of(pods, [](const TracePod& pod) {
+    return pod.ns != TracePod{}.ns || pod.priority != 0 || !pod.gang.empty() || pod.movable;
+  });
+  if (times == Times::kUsed) text += ",creation_time,deletion_time";
+  text += has_tenancy ? ",namespace,priority,gang,movable\n" : "\n";
   for (const TracePod& pod : pods) {
     const Demand& gpu = demand_of(pod.request);
     text += fmt::format("{},{},{},{},{},{},{}", csv_cell(pod.name), pod.request.host.cpu_milli,
@@ -135,6 +162,9 @@ std::string write_pods(std::span<const TracePod> pods, Times times) {
     if (times == Times::kUsed) {
       text += fmt::format(",{},{}", pod.created, pod.deleted ? std::to_string(*pod.deleted) : "");
     }
+    if (has_tenancy)
+      text += fmt::format(",{},{},{},{}", csv_cell(pod.ns), pod.priority, csv_cell(pod.gang),
+                          pod.movable);
     text += '\n';
   }
   return text;

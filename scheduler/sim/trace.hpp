@@ -30,6 +30,10 @@ struct TracePod {
   std::string models;  // as the file spells them
   std::int64_t created = 0;
   std::optional<std::int64_t> deleted;  // absent for a pod that never leaves
+  std::string ns = "default";
+  int priority = 0;  // Kubernetes' own
+  std::string gang;  // all pods of this name in the namespace start together
+  bool movable = false;
 
   int gpu_milli() const { return request.total_share(); }
 };

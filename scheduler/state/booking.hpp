@@ -61,6 +61,7 @@ struct Booking {
   Resources host;
   std::vector<Grant> gpus;
   Time placed;
+  Time started;                      // when it was bound
   Time deadline = kNever;            // of its phase
   const std::string* uid = nullptr;  // set by the ledger
   Job* job = nullptr;                // null once a lone pod is bound
@@ -68,6 +69,7 @@ struct Booking {
   std::string name;
   LabelDigest labels;
   std::shared_ptr<const Traits> shared_traits;
+  std::shared_ptr<const Pod> movable;  // what its replacement would ask for, if it may be moved
 
   PodRef ref() const { return {*uid, ns, name}; }
   std::string full_name() const { return ns + '/' + name; }

@@ -14,7 +14,7 @@
 
 namespace cellshare {
 
-// A place in the queue; lower goes first. policy/order.cpp fills it in.
+// A place in a team's queue; lower goes first. policy/order.cpp fills it in.
 struct Turn {
   std::array<std::int64_t, 3> ranks{};
   std::string created;
@@ -22,6 +22,10 @@ struct Turn {
 
   // By its priority alone.
   bool outranks(const Turn& other) const { return ranks[0] < other.ranks[0]; }
+  // Then the teams decide, if they are of two.
+  bool is_level_with(const Turn& other) const {
+    return ranks[0] == other.ranks[0] && ranks[1] == other.ranks[1];
+  }
   auto operator<=>(const Turn&) const = default;
 };
 
@@ -63,6 +67,7 @@ struct PendingPod {
   Time call_deadline;
   Time next_write;
   bool told_why = false;
+  std::string moved_from;  // as in Allocation
 
   // Of its booking, if it has one.
   Placement placement;
@@ -75,6 +80,7 @@ struct Backoff {
   Time until;
   int failures = 0;
   std::uint64_t epoch = 0;  // no search is repeated on an unchanged cluster
+  Time ripe = kNever;       // but for this: a pod has then run for long enough to go
 };
 
 // Pods that start together. A lone pod is a job of one, which ends here when it is bound.
@@ -86,6 +92,7 @@ struct Job {
   };
 
   std::string id;  // the gang's name, or the pod's UID
+  std::string ns;
   bool is_gang = false;
   Turn turn;
   int minimum = 1;                        // 0 while it has none that can be met
@@ -94,6 +101,7 @@ struct Job {
   bool started = false;  // it has had its minimum, and still has a member bound
 
   std::map<Turn, PendingPod*> waiting;  // not yet committed
+  std::int64_t waiting_share = 0;       // what those ask for
   std::map<std::string_view, const Booking*> bookings;
   std::array<int, kPhases> phases{};  // of those bookings
   int marked_started = 0;             // bound members, by their annotation
@@ -127,8 +135,8 @@ struct Job {
   std::set<std::string> spared;      // pods that could not be evicted for it
   std::set<std::string> outlasting;  // pods that it has waited for before
   int reservations_made = 0;
-  bool feasible = false;  // it could run, once other pods have ended
-  bool lacks_quota = false;
+  bool feasible = false;    // it could run, once other pods have ended
+  std::string lacks_quota;  // the holder of the allowance, if only that keeps it waiting
 
   std::uint64_t reviewed = 0;  // the epoch
   Time review_after;
@@ -146,6 +154,10 @@ struct Job {
   // How many members must be placed at once.
   int needed() const { return std::max(1, minimum - present()); }
   bool starts_together() const { return needed() > 1; }
+  // About what those members ask for.
+  std::int64_t needed_share() const {
+    return waiting_share * needed() / std::max<std::int64_t>(needed(), std::ssize(waiting));
+  }
   // It has started, and has lost members that have yet to be replaced.
   bool is_short() const {
     return started && present() < minimum && (succeeded + finished == 0 || !waiting.empty());

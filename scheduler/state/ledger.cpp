@@ -50,8 +50,10 @@ void Ledger::describe(NodeId id, std::shared_ptr<const NodeSpec> spec,
   if (!node.spec() && spec) described_.insert(place, id);
   if (node.spec() && !spec) described_.erase(place);
   quotas_.count(node, -1);
+  teams_.count(node, -1);
   node.describe(std::move(spec), models, ++revision_);
   quotas_.count(node, 1);
+  teams_.count(node, 1);
 }
 
 bool Ledger::set_node(NodeSpec spec) {
@@ -94,6 +96,7 @@ void Ledger::attach(Booking& booking) {
   const bool charged = quotas_.find(booking.ns) != nullptr;
   if (charged) quotas_.count(node, -1);
   node.add(&booking);
+  teams_.count(booking, node, 1);
   if (charged) quotas_.count(node, 1);
   const std::string& affinity = booking.traits().sharing.affinity;
   if (!affinity.empty()) affinities_[affinity].push_back(&booking);
@@ -103,6 +106,7 @@ void Ledger::detach(const Booking& booking, std::optional<Time> ended) {
   Node& node = nodes_[booking.node];
   const bool charged = quotas_.find(booking.ns) != nullptr;
   if (charged) quotas_.count(node, -1);
+  teams_.count(booking, node, -1);
   node.remove(&booking, ended);
   if (charged) quotas_.count(node, 1);
   const std::string& affinity = booking.traits().sharing.affinity;
@@ -115,6 +119,7 @@ void Ledger::detach(const Booking& booking, std::optional<Time> ended) {
 void Ledger::count_bound(const Booking& booking, int sign) {
   if (!is_bound(booking.phase)) return;
   tally(priorities_, booking.priority, sign);
+  if (booking.movable) movable_pods_ += sign;
   for (const PodTerm& term : booking.traits().anti_affinity) tally(anti_affinities_, term, sign);
 }
 
@@ -168,9 +173,14 @@ std::optional<ClaimAccess> Ledger::claim_access(std::string_view key) const {
 }
 
 void Ledger::set_quotas(const Quotas& quotas) {
-  quotas_.reset(quotas, [this](const std::string& model) { return model_id(model); });
+  quotas_.reset(quotas, std::bind_front(&Ledger::model_id, this));
   for (const Node& node : nodes_) quotas_.count(node, 1);
   freed_.everywhere = true;
+}
+
+void Ledger::set_teams(const Teams& teams) {
+  teams_.reset(teams, std::bind_front(&Ledger::model_id, this));
+  for (const Node& node : nodes_) teams_.count(node, 1);
 }
 
 void Ledger::note_freed(const Booking& booking) {
@@ -192,7 +202,7 @@ Ledger::Freed Ledger::take_freed() {
 
 bool Ledger::empty() const {
   return bookings_.empty() && spare_ids_.size() + 1 == nodes_.size() && affinities_.empty() &&
-         priorities_.empty() && anti_affinities_.empty();
+         priorities_.empty() && anti_affinities_.empty() && movable_pods_ == 0;
 }
 
 }  // namespace cellshare

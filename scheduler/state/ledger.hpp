@@ -15,9 +15,6 @@
 
 namespace cellshare {
 
-template <typename Value>
-using StringMap = std::unordered_map<std::string, Value, StringHash, std::equal_to<>>;
-
 // Every node, and what each pod has booked on it. It records; placement decides what fits.
 class Ledger {
  public:
@@ -69,6 +66,7 @@ class Ledger {
   bool has_priority_below(int priority) const {
     return !priorities_.empty() && priorities_.begin()->first < priority;
   }
+  bool has_movable_pods() const { return movable_pods_ > 0; }
   // Whether a bound pod's anti-affinity keeps this pod off some nodes.
   bool repels(const Pod& pod) const;
 
@@ -78,6 +76,10 @@ class Ledger {
 
   void set_quotas(const Quotas& quotas);
   const QuotaBook& quotas() const { return quotas_; }
+  // set_quotas must follow.
+  void set_teams(const Teams& teams);
+  const TeamBook& teams() const { return teams_; }
+  void set_time(Time now) { teams_.set_time(now); }
 
   bool has_freed() const { return !freed_.empty(); }
   // Since the last call.
@@ -108,10 +110,12 @@ class Ledger {
   StringMap<Booking> bookings_;
   std::vector<std::string> models_;
   StringMap<Bookings> affinities_;
-  std::map<int, int> priorities_;  // these two count bound pods
+  std::map<int, int> priorities_;  // these three count bound pods
   std::map<PodTerm, int> anti_affinities_;
+  int movable_pods_ = 0;
   StringMap<ClaimAccess> claims_;
-  QuotaBook quotas_;
+  TeamBook teams_;
+  QuotaBook quotas_{teams_};
 };
 
 }  // namespace cellshare

@@ -9,6 +9,8 @@ namespace {
 
 // A pod that books little or nothing still runs, so it counts for this much load.
 constexpr int kLeastLoad = 100;
+// A pod with less than one in so many of a node's CPU and memory, as a daemon has, is in no way.
+constexpr int kSmallPart = 16;
 
 Room room_of(const Device& gpu) {
   const int share = std::clamp(gpu.free_share(), 0, kWholeGpu - (gpu.taken.shareless > 0 ? 1 : 0));
@@ -77,10 +79,16 @@ bool Node::is_unresolved(const Booking& booking) const {
 
 void Node::recount_host() {
   free_host_ = spec_ ? spec_->allocatable : Resources{};
+  const auto all_cpu = free_host_.cpu_milli;
+  const auto all_memory = free_host_.memory_bytes;
   bool kept = false;
   bool members = false;
+  int tenants = 0;
   for (const Booking* booking : bookings_) {
     free_host_.add(booking->host, -1);
+    tenants +=
+        static_cast<int>(!booking->gpus.empty() || booking->host.cpu_milli * kSmallPart > all_cpu ||
+                         booking->host.memory_bytes * kSmallPart > all_memory);
     kept = kept || is_kept(booking->phase);
     members = members || (booking->ours && is_bound(booking->phase) && booking->job != nullptr);
   }
@@ -94,8 +102,11 @@ void Node::recount_host() {
   summary_ = {.discouraged = spec_ && std::ranges::any_of(spec_->taints, discourages),
               .kept = kept,
               .members = members,
+              .tenants = static_cast<std::int16_t>(tenants),
               .free_cpu = static_cast<float>(free_host_.cpu_milli),
-              .free_memory = static_cast<float>(free_host_.memory_bytes)};
+              .free_memory = static_cast<float>(free_host_.memory_bytes),
+              .all_cpu = static_cast<float>(all_cpu),
+              .all_memory = static_cast<float>(all_memory)};
 }
 
 void Node::recount() {

@@ -22,12 +22,15 @@ struct NodeSummary {
   std::uint8_t quietest = 0;  // a bit for each offer that a GPU of the lowest load has
   std::int16_t gpus = 0;
   std::int16_t healthy_gpus = 0;
-  ModelId model = 0;  // of the first GPU
+  std::int16_t tenants = 0;  // pods with GPUs, or with much of its CPU or memory
+  ModelId model = 0;         // of the first GPU
   int free_share = 0;
   int largest_share = 0;
   int free_gpus = 0;
   float free_cpu = 0;
   float free_memory = 0;
+  float all_cpu = 0;
+  float all_memory = 0;
   std::int64_t gpu_bytes = 0;
 
   // Each the best that any GPU has.
@@ -39,9 +42,9 @@ struct NodeSummary {
 
   std::array<Room, kMostOffers> offers{};  // the distinct rooms
 
-  // Forecast::stranded as the node stands, kept for as long as that forecast is in use.
+  // Forecast::entry as the node stands, kept for as long as that forecast is in use.
   mutable std::uint32_t forecast = 0;
-  mutable float stranded = 0;
+  mutable float entry = 0;
 
   void sum_up(std::span<const Device> all);
 };

@@ -1,18 +1,9 @@
 #include "scheduler/state/quota_book.hpp"
 
 #include <algorithm>
-#include <set>
 
 namespace cellshare {
 namespace {
-
-// A GPU that has never been described could be the node's largest.
-std::int64_t size_of(const Grant& grant, const Node& node) {
-  if (grant.gpu_bytes > 0) return grant.gpu_bytes;
-  std::int64_t size = grant.memory_bytes;
-  for (const Device& gpu : node.gpus()) size = std::max(size, gpu.memory_bytes);
-  return size;
-}
 
 // A ResourceQuota counts the vendor's form as Kubernetes does, whoever serves the node.
 std::int64_t capped_part(const Resources& host, std::int64_t weight) {
@@ -31,20 +22,6 @@ std::optional<Reason> overdraft(const char* side, std::int64_t wanted, std::int6
 
 }  // namespace
 
-Charge Charge::of(Booked booked, std::int64_t gpu_bytes, int part) {
-  // Memory on a GPU that has never been described could be all of it.
-  const std::int64_t size = gpu_bytes > 0 ? gpu_bytes : std::max<std::int64_t>(booked.bytes, 1);
-  const std::int64_t share = booked.share * part / kWholeGpu;
-  return {share, booked.bytes, std::max(share, (booked.bytes * part + size - 1) / size), 1};
-}
-
-void Charge::add(const Charge& more, int times) {
-  share += times * more.share;
-  bytes += times * more.bytes;
-  weight += times * more.weight;
-  gpus += times * more.gpus;
-}
-
 std::optional<Reason> Allowance::Account::obstacle(const Charge& asked) const {
   const bool takes_place = asked.gpus > 0;
   if (limit.bytes == GpuLimit::kUnlimited)
@@ -53,8 +30,8 @@ std::optional<Reason> Allowance::Account::obstacle(const Charge& asked) const {
   return reason ? reason : overdraft("memory", asked.bytes, limit.bytes - used.bytes, takes_place);
 }
 
-std::optional<Reason> Allowance::obstacle(std::span<const std::pair<ModelId, Charge>> asked,
-                                          const Resources& host) const {
+std::optional<Reason> Allowance::own_obstacle(std::span<const std::pair<ModelId, Charge>> asked,
+                                              const Resources& host) const {
   Charge all;
   for (const auto& [model, charge] : asked) {
     all.add(charge);
@@ -75,36 +52,76 @@ std::optional<Reason> Allowance::obstacle(std::span<const std::pair<ModelId, Cha
   return total_.obstacle(all);
 }
 
+std::optional<Reason> Allowance::obstacle(std::span<const std::pair<ModelId, Charge>> asked,
+                                          const Resources& host) const {
+  auto reason = own_obstacle(asked, host);
+  if (!reason) return above_ == nullptr ? std::nullopt : above_->obstacle(asked, host);
+  if (team_.empty()) return reason;
+  reason->cause = Cause::kOverLimit;
+  reason->names = {team_};
+  return reason;
+}
+
+void Allowance::add(const Grant& grant, const Charge& charge, int sign) {
+  total_.used.add(charge, sign);
+  // A GPU that has never been described could be of any model.
+  for (auto& [model, account] : models_) {
+    if (grant.model == model || grant.model == Grant::kUnknownModel) account.used.add(charge, sign);
+  }
+  if (above_ != nullptr) above_->add(grant, charge, sign);
+}
+
+void QuotaBook::reset(const Quotas& quotas, const ModelIdOf& model_id) {
+  const auto make = [&](std::string holder, const Quota& quota) {
+    auto allowance = std::make_unique<Allowance>();
+    allowance->holder_ = std::move(holder);
+    allowance->total_.limit = quota.total;
+    for (const auto& [model, limit] : quota.models) allowance->models_[model_id(model)] = {limit};
+    return allowance;
+  };
+  quotas_.clear();
+  limits_.clear();
+  for (const Team* team : teams_.listed()) {
+    if (!team->limit.is_stated()) continue;
+    (limits_[team] = make("team " + team->name, team->limit))->team_ = team->name;
+  }
+  for (const auto& [team, limit] : limits_) limit->above_ = limit_over(team->parent);
+  for (const auto& [ns, quota] : quotas) {
+    Allowance* above = narrowest(ns);
+    (quotas_[ns] = make(ns, quota))->above_ = above;
+  }
+}
+
+Allowance* QuotaBook::limit_over(const Team* team) const {
+  for (; team != nullptr; team = team->parent) {
+    if (const auto found = limits_.find(team); found != limits_.end()) return found->second.get();
+  }
+  return nullptr;
+}
+
+Allowance* QuotaBook::narrowest(std::string_view ns) const {
+  if (const auto found = quotas_.find(ns); found != quotas_.end()) return found->second.get();
+  return limits_.empty() ? nullptr : limit_over(&teams_.of(ns));
+}
+
 const Allowance* QuotaBook::find(std::string_view ns) const {
-  const auto found = allowances_.find(ns);
-  return found == allowances_.end() ? nullptr : &found->second;
+  return narrowest(ns);
 }
 
 void QuotaBook::count(const Node& node, int sign) {
-  if (allowances_.empty()) return;
-  // A GPU that a namespace closes to others counts whole, once.
-  std::set<std::tuple<std::string_view, std::string_view, int>> closed;
-  for (const Booking* booking : node.bookings()) {
-    const auto found = booking->has_gpus() ? allowances_.find(booking->ns) : allowances_.end();
-    if (found == allowances_.end()) continue;
+  if (quotas_.empty() && limits_.empty()) return;
+  const auto pods = node.bookings();
+  for (std::size_t number = 0; number < pods.size(); ++number) {
+    const Booking& pod = *pods[number];
+    Allowance* allowance = pod.has_gpus() ? narrowest(pod.ns) : nullptr;
+    if (allowance == nullptr) continue;
     std::int64_t weight = 0;
-    for (const Grant& grant : booking->gpus) {
-      Booked booked = grant.booked();
-      if (!booking->traits().sharing.exclusion.empty()) {
-        if (!closed.emplace(booking->ns, grant.uuid, grant.uuid.empty() ? grant.index : 0).second)
-          continue;
-        booked = {kWholeGpu, size_of(grant, node)};
-      }
-      const Charge charge = Charge::of(booked, grant.gpu_bytes, grant.part);
+    for (const Grant& grant : pod.gpus) {
+      const Charge charge = charge_of(grant, pod, node, pods.first(number));
       weight += charge.weight;
-      found->second.total_.used.add(charge, sign);
-      // A GPU that has never been described could be of any model.
-      for (auto& [model, account] : found->second.models_) {
-        if (grant.model == model || grant.model == Grant::kUnknownModel)
-          account.used.add(charge, sign);
-      }
+      allowance->add(grant, charge, sign);
     }
-    found->second.capped_ += sign * capped_part(booking->host, weight);
+    allowance->capped_ += sign * capped_part(pod.host, weight);
   }
 }
 

@@ -1,35 +1,32 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "config/settings.hpp"
-#include "scheduler/state/node.hpp"
+#include "scheduler/state/team_book.hpp"
 
 namespace cellshare {
 
-// What some GPU bookings count for under a quota.
-struct Charge {
-  std::int64_t share = 0;
-  std::int64_t bytes = 0;
-  std::int64_t weight = 0;  // on each GPU the larger of the share and the part of its memory
-  std::int64_t gpus = 0;
-
-  // On a device that is this part of its card.
-  static Charge of(Booked booked, std::int64_t gpu_bytes, int part = kWholeGpu);
-  void add(const Charge& more, int times = 1);
-};
-
-// A quota with what has been booked under it.
+// A namespace's quota or a team's limit, with what has been booked under it.
 class Allowance {
  public:
   // Why more cannot be booked: the models' own limits apply to their parts, and the total to all.
-  // `host` is what the pod asks of its node.
+  // `host` is what the pod asks of its node. The allowances above this one must hold it too.
   std::optional<Reason> obstacle(std::span<const std::pair<ModelId, Charge>> asked,
                                  const Resources& host) const;
+
+  // The namespace, or "team NAME".
+  const std::string& holder() const { return holder_; }
+  // The next limit up the tree of teams; null if there is none.
+  const Allowance* above() const { return above_; }
+  bool is_within(const Allowance* other) const {
+    return this == other || (above_ != nullptr && above_->is_within(other));
+  }
 
  private:
   friend class QuotaBook;
@@ -41,32 +38,44 @@ class Allowance {
     std::optional<Reason> obstacle(const Charge& asked) const;
   };
 
+  std::optional<Reason> own_obstacle(std::span<const std::pair<ModelId, Charge>> asked,
+                                     const Resources& host) const;
+  void add(const Grant& grant, const Charge& charge, int sign);
+
+  std::string holder_;
+  std::string team_;  // empty for a namespace's
+  Allowance* above_ = nullptr;
   Account total_;
   std::int64_t capped_ = 0;  // what counts under the namespace's ResourceQuota
   std::map<ModelId, Account> models_;
 };
 
-// What the namespaces with a quota have booked.
+// What the namespaces with a quota, and the teams with a limit, have booked.
 class QuotaBook {
  public:
-  // With nothing booked. `model_id` gives a model key's number.
-  template <typename ModelIdOf>
-  void reset(const Quotas& quotas, ModelIdOf model_id) {
-    allowances_.clear();
-    for (const auto& [ns, quota] : quotas) {
-      Allowance& allowance = allowances_[ns];
-      allowance.total_.limit = quota.total;
-      for (const auto& [model, limit] : quota.models) allowance.models_[model_id(model)] = {limit};
-    }
+  explicit QuotaBook(const TeamBook& teams) : teams_(teams) {}
+
+  // With nothing booked. The limits are those of the teams as they are now.
+  void reset(const Quotas& quotas, const ModelIdOf& model_id);
+
+  // The narrowest that applies to the namespace; null if none does.
+  const Allowance* find(std::string_view ns) const;
+  bool applies(const Allowance* allowance, std::string_view ns) const {
+    const Allowance* own = find(ns);
+    return own != nullptr && own->is_within(allowance);
   }
 
-  // Null for a namespace without a quota.
-  const Allowance* find(std::string_view ns) const;
   // `sign` is 1 to add all of the node's bookings, and -1 to take them away before they change.
   void count(const Node& node, int sign);
 
  private:
-  std::map<std::string, Allowance, std::less<>> allowances_;
+  // Of the team, or of the nearest above it that has one.
+  Allowance* limit_over(const Team* team) const;
+  Allowance* narrowest(std::string_view ns) const;
+
+  const TeamBook& teams_;
+  std::map<std::string, std::unique_ptr<Allowance>, std::less<>> quotas_;
+  std::map<const Team*, std::unique_ptr<Allowance>> limits_;
 };
 
 }  // namespace cellshare

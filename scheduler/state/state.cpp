@@ -57,7 +57,8 @@ void State::remove_node(std::string_view name) {
   note_change();
 }
 
-void State::set_quotas(const Quotas& quotas) {
+void State::configure(const Quotas& quotas, const Teams& teams) {
+  ledger_.set_teams(teams);
   configured_quotas_ = quotas;
   merge_quotas();
 }
@@ -174,6 +175,7 @@ void State::set_waiting(PendingPod& pod, bool waiting) {
   }
   const int sign = waiting ? 1 : -1;
   if (pod.queued) queue_length_ += sign;
+  job.waiting_share += std::int64_t{sign} * pod.pod.request.total_share();
   if (lacks_verdict(pod)) job.without_verdict += sign;
   count_controlled(job, pod.pod.controller, sign, 0);
 }
@@ -191,6 +193,7 @@ PendingPod& State::put(Pod pod, Time now) {
     return kept;
   }
   kept.job = &job_for(kept.pod.ref.uid, kept.pod.gang);
+  kept.job->ns = kept.pod.ref.ns;
   set_waiting(kept, true);
   refresh(*kept.job);
   return kept;
@@ -352,7 +355,7 @@ bool State::empty() const {
   return ledger_.empty() && dra_owners_.empty() && troubled_nodes.empty() &&
          adopting_nodes.empty() && pending_.empty() && jobs_.empty() && succeeded_.empty() &&
          groups_.empty() && queue_.empty() && gangs_.empty() && keeping_.empty() &&
-         unsettled_.empty() && quota_turns.empty() && queue_length_ == 0;
+         unsettled_.empty() && quota_turns.empty() && moves.empty() && queue_length_ == 0;
 }
 
 }  // namespace cellshare

@@ -33,8 +33,9 @@ class State {
   void remove_node(std::string_view name);
   // As in DraOwners.
   void set_slice(const std::string& name, const std::string& node, const std::string& driver);
+  void set_time(Time now) { ledger_.set_time(now); }
   // A namespace gets the least of what these two give it.
-  void set_quotas(const Quotas& quotas);
+  void configure(const Quotas& quotas, const Teams& teams);
   void set_resource_quota(const std::string& key, std::optional<std::int64_t> share);
   void measure(NodeId id, std::span<const GpuSample> samples, Time now,
                const UsageSettings& settings);
@@ -75,7 +76,7 @@ class State {
 
   Job* job(std::string_view id);
   const Job* job(std::string_view id) const;
-  // The jobs with waiting pods, in order. A copy, since actions change it.
+  // The jobs with waiting pods, by their turns alone. A copy, since actions change it.
   std::vector<Job*> queue() const;
   const std::map<std::string_view, Job*>& gangs() const { return gangs_; }
   // The jobs that room is kept for.
@@ -85,8 +86,17 @@ class State {
   // Jobs outlive their last pod until this is called, so that an action's pointers stay good.
   void drop_empty_jobs();
 
-  // By namespace: the turn of the job that its quota is being kept for.
-  std::map<std::string, Turn, std::less<>> quota_turns;
+  // By an allowance's holder: the id of the job that it is being kept for.
+  std::map<std::string, std::string, std::less<>> quota_turns;
+
+  // By the UID of a pod that is being moved: where room is kept for its replacement.
+  struct Move {
+    std::shared_ptr<const Pod> pod;
+    std::string from;
+    Placement placement;
+    std::shared_ptr<const NodeSpec> placed_on;
+  };
+  std::map<std::string, Move> moves;
 
   // The nodes with a failed GPU or a driver upgrade, and by UID each pod there that this bears on.
   struct Affected {

@@ -36,8 +36,8 @@ Allocation allocation_of(const Pod& pod, const Node& node, const Placement& plac
   return allocation;
 }
 
-void Statement::place(PendingPod& pod, const Placement& placement) {
-  Allocation allocation = allocation_of(pod.pod, ledger().node(placement.node), placement);
+Booking booking_of(const PendingPod& pod, const Node& node, const Placement& placement) {
+  Allocation allocation = allocation_of(pod.pod, node, placement);
   Booking booking{.node = placement.node,
                   .phase = Phase::kHeld,
                   .vendor_gpus = pod.pod.request.vendor_gpus,
@@ -51,9 +51,13 @@ void Statement::place(PendingPod& pod, const Placement& placement) {
                   .labels = LabelDigest(pod.pod.labels),
                   .shared_traits = traits_of(pod.pod, std::move(allocation.containers))};
   for (GpuGrant& grant : allocation.gpus) booking.gpus.push_back({std::move(grant)});
+  return booking;
+}
+
+void Statement::place(PendingPod& pod, const Placement& placement) {
   seats_.resize(mark() + 1);
   seats_.back() = {&pod, placement};
-  add(pod.pod.ref.uid, std::move(booking));
+  add(pod.pod.ref.uid, booking_of(pod, ledger().node(placement.node), placement));
 }
 
 std::vector<Statement::Seat> Statement::seats(std::size_t mark) const {

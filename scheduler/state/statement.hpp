@@ -9,6 +9,8 @@ namespace cellshare {
 
 // The pod's record for this placement.
 Allocation allocation_of(const Pod& pod, const Node& node, const Placement& placement);
+// Its booking there, as held.
+Booking booking_of(const PendingPod& pod, const Node& node, const Placement& placement);
 
 // A trial of placements and evictions that can be made real.
 class Statement : public Trial {

@@ -177,3 +177,26 @@ def test_a_bad_row_is_named(simulate, tmp_path):
     done = simulate(pods="bad.csv", status=1)
     assert 'bad.csv, line 3, column gpu_milli: found "half"' in done.stderr
     assert done.stdout == ""
+
+
+def test_a_config_tries_teams_on_pods_with_namespaces_gangs_and_priorities(simulate, tmp_path):
+    (tmp_path / "nodes.csv").write_text("sn,cpu_milli,memory_mib,gpu,model\na,9000,9000,4,T4\n")
+    (tmp_path / "pods.csv").write_text("""\
+name,cpu_milli,memory_mib,num_gpu,gpu_milli,creation_time,deletion_time,namespace,priority,gang
+g0,0,0,1,1000,0,1000,guest,,pair
+g1,0,0,1,1000,0,1000,guest,,pair
+high,0,0,2,1000,0,1000,guest,5,
+back,0,0,1,1000,100,200,lab,,
+""")
+    (tmp_path / "teams.yaml").write_text(
+        "scheduler: {teams: {owner: {namespaces: [lab], guarantee: {gpu: 1}}}}")
+
+    def teams(flags):
+        [result] = json.loads(simulate(f"--departures -o json {flags}").stdout)["results"]
+        return {each["team"]: (each["maxWaitSeconds"], each["evicted"]) for each in result["teams"]}
+
+    assert teams("") == {"guest": (0, 0), "lab": (900, 0)}
+    assert teams("--config teams.yaml --arrivals again.csv") == {"guest": (100, 2),
+                                                                 "owner": (200, 0)}
+    assert "Evicted" in simulate("--departures --config teams.yaml", pods="again.csv").stdout
+    assert "add --departures" in simulate(status=1).stderr

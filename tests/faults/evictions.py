@@ -10,9 +10,15 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from math import inf
 
+from tests.faults.jobs import GUARANTEES
 from tests.faults.pods import Pod
 
 UID = re.compile(r"pod ([0-9a-f-]+)")
+
+
+def may_evict(pod, victim):
+    reclaims = pod.space in GUARANTEES and pod.space != victim.space
+    return pod.may_preempt and pod.priority + reclaims > victim.priority
 
 
 @dataclass
@@ -80,7 +86,7 @@ class Evictions:
         return fault
 
     def see_event(self, revision, body):
-        if body.get("reason") == "Preempted":
+        if body.get("reason") in ("Preempted", "Reclaimed"):
             victim = body["involvedObject"]["uid"]
             self._told[victim] = UID.search(body["message"])[1]
             self._arrivals.append((revision, victim))
@@ -130,11 +136,12 @@ class Evictions:
                 continue
             pod = preemptor.pod
             rooms = [room for room in preemptor.rooms if room.first < victim.evicted]
-            if pod.priority <= victim.pod.priority or not pod.may_preempt:
+            if not may_evict(pod, victim.pod):
                 violations.append(f"{said} for {pod.name}, which may not preempt it")
             elif not rooms:
                 violations.append(f"{said} for {pod.name}, with no room recorded")
             else:
+                counts["pods reclaimed"] += pod.priority == victim.pod.priority
                 key = pod.uid, rooms[-1].first
                 preemptions.setdefault(key, Preemption(preemptor, rooms[-1])).victims.append(victim)
         for each in preemptions.values():
@@ -146,7 +153,7 @@ class Evictions:
                     f" vain for {each.preemptor.pod.name}, which {failure}")
             else:
                 counts[f"excused: {excuse}" if failure else "preemptors started"] += 1
-        return violations, counts
+        return violations, +counts
 
     @staticmethod
     def _came_later(preemptor, victim):
@@ -164,7 +171,7 @@ class Evictions:
         due = next((revision for revision, uid in self._arrivals
                     if at < self._lives[uid].evicted < inf), inf)
         if any(each.loses_events and each.overlaps(at, due) for each in self._faults) and any(
-                life.pod.priority > victim.pod.priority and room.first < at < room.last
+                may_evict(life.pod, victim.pod) and room.first < at < room.last
                 for life in self._lives.values() for room in life.rooms):
             return "evicted, and a fault lost the event"
         return None
@@ -187,7 +194,13 @@ class Evictions:
                     if other.preemptor is life or (
                         life.pod.gang and other.preemptor.pod.gang == life.pod.gang))
         if start == inf and life.left < inf:
-            # The load withdraws only such preemptors as can never run, so no fault explains this.
+            # The load spares a waiting pod for its class, but cannot tell that one will reclaim.
+            if life.pod.space in GUARANTEES and not life.pod.priority:
+                withdrawn = min(mate.left for mate in self._gangs[life.pod.gang] or [life]
+                                if mate.left > room.first)
+                return "never started", ("it was withdrawn" if withdrawn <= room.last
+                                         else self._excuse(life, room))
+            # It withdraws only such other preemptors as can never run, so no fault explains this.
             return "never started", None
         if start < inf and not again:
             return None, None

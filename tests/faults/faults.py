@@ -10,7 +10,7 @@ from collections import Counter
 from harness.api import NODES
 from harness.objects import GIB, node, offering
 from harness.proxy import Delay, LoseReply, LoseRequest
-from tests.faults.jobs import LIMITED, WEIGHED
+from tests.faults.jobs import GUARANTEES, LIMITED, WEIGHED
 
 NODE_NAMES = [f"node-{number}" for number in range(24)]
 GPUS_PER_NODE = 4
@@ -32,6 +32,9 @@ def gpu_node(name):
 
 def cell_file(policy="fragmentation", rack=4, quota=QUOTAS[LIMITED]):
     racks = [NODE_NAMES[first:first + rack] for first in range(0, len(NODE_NAMES), rack)]
+    teams = {space: {"parent": "owners", "namespaces": [space], "guarantee": {"gpu": gpus}}
+             for space, gpus in GUARANTEES.items()} | {"owners": {"weight": 2}}
+    teams[WEIGHED]["limit"] = {"gpu": QUOTAS[WEIGHED][0] / 1000}
     return json.dumps({
         "cellTypes": {"SERVER": {"childCellType": "Tesla T4", "childCellNumber": GPUS_PER_NODE,
                                  "isNodeLevel": True},
@@ -42,8 +45,8 @@ def cell_file(policy="fragmentation", rack=4, quota=QUOTAS[LIMITED]):
         "scheduler": {"policy": policy, "gangTimeout": "2s",
                       # A pod that fits may rightly wait behind a reservation.
                       "queue": {"reserveAfter": "1h", "gateAfter": 30},
-                      "quotas": {LIMITED: {"gpu": quota[0] / 1000, "memory": quota[1]},
-                                 WEIGHED: {"gpu": QUOTAS[WEIGHED][0] / 1000}}}})
+                      "quotas": {LIMITED: {"gpu": quota[0] / 1000, "memory": quota[1]}},
+                      "minRuntime": "1s", "teams": teams}})
 
 
 def schedule(seed, count):

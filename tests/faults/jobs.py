@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from harness.objects import GIB, pod
 
-# The quota of the second states no memory.
+# The first has a quota. The second has a team's limit, which states no memory.
 LIMITED, WEIGHED = "limited", "weighed"
 SPACES = ("default", LIMITED, WEIGHED)
+GUARANTEES = {LIMITED: 10, WEIGHED: 5}
 CLASSES = {"high": (100, "PreemptLowerPriority"), "urgent": (1000, "PreemptLowerPriority"),
            "patient": (500, "Never")}
 GRACE = {"terminationGracePeriodSeconds": 600}

@@ -1,4 +1,4 @@
-"""Pods, gangs and preemption under every fault, judged from the API server's history.
+"""Pods, gangs, teams and preemption under every fault, judged from the API server's history.
 
 CELLSHARE_FAULTS=long runs the long form, and CELLSHARE_SEED picks another mix.
 """
@@ -135,6 +135,7 @@ def test_no_fault_breaks_an_invariant(replicas, history, checker, capsys):
     assert not [each for each in MUST_HAPPEN if not happened[each]]
     # So would one with few preemptions that needed no excuse.
     assert evictions["preemptors started"] >= POD_COUNT // 200
+    assert evictions["pods reclaimed"] >= POD_COUNT // 1000
 
 
 def test_a_cellshare_that_forgets_its_pods_at_a_restart_is_caught(replicas, history, checker):

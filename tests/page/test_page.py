@@ -401,3 +401,15 @@ def test_the_server_refuses_bad_parameters_and_other_sites_names(page):
     for query in ("limit=0", "limit=501", "offset=-1", "waitingOffset=x"):
         assert status(query) == 400, query
     assert status(host="elsewhere.example") == 403
+
+
+def test_each_team_shows_its_guarantee_use_borrowing_and_queue(cluster, serve, page):
+    serve(config="""scheduler: {teams: {top: {limit: {gpu: 3}},
+                    lab: {parent: top, namespaces: [default], guarantee: {gpu: 0.5}}}}""")
+    cluster.add_nodes(node("a", 2))
+    cluster.place(pod("first", "2"))
+    cluster.refuse(pod("second", "1"))
+    page.open()
+    page.wait("#teams tbody th", "top", "lab")
+    assert page.texts("#teams td") == ["0.5", "2", "1.5", "3", "1", "1",
+                                       "0.5", "2", "1.5", "–", "1", "1"]

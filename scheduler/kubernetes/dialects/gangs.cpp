@@ -12,12 +12,6 @@ constexpr std::string_view kKueueGroup = "kueue.x-k8s.io/pod-group-name";
 constexpr std::string_view kKueueCount = "kueue.x-k8s.io/pod-group-total-count";
 constexpr std::string_view kKueueFastAdmission = "kueue.x-k8s.io/pod-group-fast-admission";
 
-bool parse_switch(std::string_view key, std::string_view text) {
-  if (lower(text) != "true" && lower(text) != "false")
-    reject(R"({} is {}; write "true" or "false")", key, quote(text));
-  return lower(text) == "true";
-}
-
 JsonView owner_of(JsonView pod) {
   for (const JsonView owner : pod["metadata"]["ownerReferences"].items()) {
     if (owner["controller"].boolean() == true) return owner;

@@ -73,7 +73,7 @@ std::int64_t mean_gpu_bytes(const Ledger& ledger) {
 
 }  // namespace
 
-Forecast::Forecast(const RequestMix& mix, const Ledger& ledger) {
+Forecast::Forecast(const RequestMix& mix, const Ledger& ledger) : large_pods_(mix, ledger) {
   static std::atomic<std::uint32_t> made = 0;
   serial_ = ++made;
   const double youth = kYoungMix / (kYoungMix + static_cast<double>(mix.seen()));

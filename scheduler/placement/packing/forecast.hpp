@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "scheduler/placement/packing/curve.hpp"
+#include "scheduler/placement/packing/large_pods.hpp"
 #include "scheduler/placement/packing/request_mix.hpp"
 #include "scheduler/state/ledger.hpp"
 
@@ -31,13 +32,14 @@ class Forecast {
                     std::max(cpu_unmet_(cpu), memory_unmet_(memory)));
   }
 
-  float stranded(const NodeSummary& node) const {
+  // What a pod that goes to the node costs, but for what is stranded there afterwards.
+  float entry(const NodeSummary& node) const {
     if (node.forecast != serial_) {
-      node.stranded =
-          stranded(static_cast<float>(node.free_share), node.free_cpu, node.free_memory);
+      node.entry = large_pods_.intrusion(node) -
+                   stranded(static_cast<float>(node.free_share), node.free_cpu, node.free_memory);
       node.forecast = serial_;
     }
-    return node.stranded;
+    return node.entry;
   }
 
   // For each thousandth taken of a model that other pods insist on.
@@ -69,6 +71,7 @@ class Forecast {
   Curve cpu_unmet_;
   Curve memory_unmet_;
   std::vector<ModelValues> models_;
+  LargePods large_pods_;
 };
 
 }  // namespace cellshare

@@ -40,13 +40,13 @@ class Packing {
     const float after = forecast_.stranded(static_cast<float>(node.free_share) - share_,
                                            node.free_cpu - cpu_, node.free_memory - memory_);
     // The last term sends ties to the fuller node.
-    return scaled(after - forecast_.stranded(node)) + node.free_share;
+    return scaled(after + forecast_.entry(node)) + node.free_share;
   }
 
   // Whether on_node is surely above `most`: it is lowest when nothing stays stranded.
   bool node_costs_over(const NodeSummary& node, std::int64_t most) const {
     return policy_ == Policy::kFragmentation &&
-           scaled(-forecast_.stranded(node)) - Forecast::kFine > most;
+           scaled(forecast_.entry(node)) - Forecast::kFine > most;
   }
 
   // The growth of the GPU's remainder, and a preference for the fuller GPU.

@@ -27,7 +27,15 @@ void RequestMix::add(Sample sample) {
   ++seen_;
 }
 
+double RequestMix::turnover() const {
+  constexpr double kFewArrivals = 20;
+  return std::min(1.0, 2 * departures_ / (arrivals_ + kFewArrivals));
+}
+
 void RequestMix::learn(const Request& request) {
+  if (!request.wants_gpus()) return;
+  arrivals_ = arrivals_ * fade() + 1;
+  departures_ *= fade();
   for (Sample& sample : samples_of(request)) add(std::move(sample));
 }
 

@@ -29,6 +29,9 @@ class RequestMix {
   // For the pods found at start-up, whose order means nothing: keeps a fair sample of them.
   void recall(const Request& request);
 
+  void note_departure() { ++departures_; }
+  // From 0, where no pod ever leaves, to 1, where at least half as many leave as come.
+  double turnover() const;
   // How many requests it has been given.
   std::uint64_t seen() const { return seen_; }
 
@@ -50,6 +53,8 @@ class RequestMix {
   std::vector<Sample> ring_;
   std::size_t next_ = 0;
   std::uint64_t seen_ = 0;
+  double arrivals_ = 0;  // these two fade as the requests do
+  double departures_ = 0;
 };
 
 }  // namespace cellshare

@@ -7,6 +7,24 @@
 #include "scheduler/kubernetes/evictions.hpp"
 
 namespace cellshare {
+namespace {
+
+struct MotiveWords {
+  const char* metric;
+  const char* reason;
+  const char* to_victim;
+  const char* of_victims;
+};
+
+constexpr std::array<MotiveWords, 3> kByMotive{{
+    {"preempted", "Preempted", ", which has a higher priority", "of a lower priority"},
+    {"reclaimed", "Reclaimed", ", whose team is taking back the GPUs that it is guaranteed",
+     "that had borrowed this team's GPUs"},
+    {"moved", "Moved", ". This pod is movable, and room is kept for its replacement",
+     "that can run elsewhere"},
+}};
+
+}  // namespace
 
 Executor::Executor(kube::Api& api, Cluster& cluster, Leadership& leadership, Binder& binder,
                    Metrics& metrics)
@@ -154,6 +172,7 @@ void Executor::evict_victims(event::PreemptionEnded& ending, std::uint64_t term)
 
   const PodRef& preemptor = preemption.reservations.front().first;
   std::string gang;
+  std::map<effect::Motive, int> counts;
   for (const PodRef& victim : preemption.victims) {
     // Other room may have come free meanwhile. A gang that has been hit goes whole.
     if (const auto engine = cluster_.engine();
@@ -165,18 +184,26 @@ void Executor::evict_victims(event::PreemptionEnded& ending, std::uint64_t term)
     if (const std::string problem = evict(api_, victim, stop); !problem.empty())
       throw std::runtime_error(problem);
     ++ending.evicted;
-    metrics_.count_eviction("preempted");
-    spdlog::info("evicted {} for {}", victim.full_name(), preemptor.full_name());
+    const effect::Motive motive = preemption.motives.at(victim.uid);
+    const MotiveWords& words = kByMotive.at(static_cast<std::size_t>(motive));
+    ++counts[motive];
+    metrics_.count_eviction(words.metric);
+    spdlog::info("evicted {} for {} ({})", victim.full_name(), preemptor.full_name(), words.metric);
     // As in kube-scheduler's own events, neither side learns names from another namespace.
-    post_event(victim, "Preempted",
-               fmt::format("Evicted to make room for pod {}, which has a higher priority.",
-                           preemptor.uid));
+    post_event(victim, words.reason,
+               fmt::format("Evicted to make room for pod {}{}.", preemptor.uid, words.to_victim));
   }
   if (preemption.victims.empty()) return;
+  std::vector<std::string> victims;
+  victims.reserve(counts.size());
+  for (const auto& [motive, count] : counts) {
+    victims.push_back(fmt::format("{} {}", counted(count, "pod"),
+                                  kByMotive.at(static_cast<std::size_t>(motive)).of_victims));
+  }
   for (const auto& [pod, room] : preemption.reservations) {
     post_event(pod, "Preempting",
-               fmt::format("Evicted {} of a lower priority. Room is kept for this pod on {}.",
-                           counted(std::ssize(preemption.victims), "pod"), room.node));
+               fmt::format("Evicted {}. Room is kept for this pod on {}.",
+                           fmt::join(victims, " and "), room.node));
   }
 }
 

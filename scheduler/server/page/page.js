@@ -295,6 +295,17 @@ function summaryTiles({ nodes, gpus, offeredGpus, bookedShare, pods, waiting, li
   ];
 }
 
+function teamTable(teams) {
+  const row = (team) => el("tr", { "data-key": team.name },
+    el("th", { scope: "row", style: `padding-left: ${team.depth}rem` }, team.name, " ",
+      team.belowGuarantee && team.waiting > 0 && el("span.tag.bad", {}, "below its guarantee")),
+    [team.guarantee || "–", count(team.bookedGpus), count(team.borrowedGpus), team.limit || "–",
+      count(team.weight), count(team.waiting)].map((figure) => el("td", {}, figure)));
+  const heads = ["Team", "Guarantee", "Booked", "Borrowed", "Limit", "Weight", "Waiting"];
+  return el("table.teams", {},
+    el("thead", {}, el("tr", {}, heads.map(columnHead))), el("tbody", {}, teams.map(row)));
+}
+
 const lastPage = (total, perPage) => Math.max(1, Math.ceil(total / perPage));
 
 function drawPager(list, page, perPage, total) {
@@ -315,12 +326,14 @@ function drawPager(list, page, perPage, total) {
 }
 
 function draw() {
-  const { summary, matches, nodes, waiting, page, waitingPage } = cluster;
+  const { summary, matches, nodes, waiting, teams, page, waitingPage } = cluster;
   const empty = (text) => [el("p.empty", {}, text)];
   $("main").hidden = false;
   $("main").dataset.liveUse = summary.liveUse;
   $("#legend").hidden = nodes.length === 0;
   patch($("#summary"), summaryTiles(summary));
+  $("#teams").hidden = !teams.some((team) => team.listed);
+  patch($("#teams .scrolls"), $("#teams").hidden ? [] : [teamTable(teams)]);
 
   drawPager("nodes", page, NODES_PER_PAGE, matches.nodes);
   const noNodes = summary.nodes > 0 ? `No node matches “${view.search}”.`

@@ -75,16 +75,15 @@ inline std::string overbooking(const sim::SimNode& node, const FindGpu& find) {
   return "";
 }
 
-// Of the limits that the pod counts against.
-inline std::string quota_passed(const sim::ApiServer& api, const sim::SimPod& pod,
-                                const Quotas& quotas, const FindGpu& find) {
-  const auto quota = quotas.find(pod.pod.ref.ns);
-  if (quota == quotas.end()) return "";
+// Whether the pod, with the others of the namespaces that `counts`, is past a limit that it is
+// under.
+inline bool is_past(const sim::ApiServer& api, const sim::SimPod& pod, const Quota& quota,
+                    const std::function<bool(const std::string&)>& counts, const FindGpu& find) {
   const auto passes = [&](const GpuLimit& limit, const std::string& model) {
     Sum sum;
     std::set<const GpuDevice*> closed;
     for (const auto& [uid, each] : api.pods()) {
-      if (!each.runs() || each.pod.ref.ns != pod.pod.ref.ns) continue;
+      if (!each.runs() || !counts(each.pod.ref.ns)) continue;
       for (const GpuGrant& grant : each.allocation.gpus) {
         const GpuDevice* gpu = find(each.node, grant);
         if (gpu == nullptr || (!model.empty() && model_key(gpu->model) != model)) continue;
@@ -100,23 +99,42 @@ inline std::string quota_passed(const sim::ApiServer& api, const sim::SimPod& po
     }
     return sum.share > limit.share || sum.bytes > limit.bytes || limit.share == 0;
   };
-  for (const GpuGrant& grant : pod.allocation.gpus) {
+  return std::ranges::any_of(pod.allocation.gpus, [&](const GpuGrant& grant) {
     const GpuDevice* gpu = find(pod.node, grant);
-    const auto own = gpu == nullptr ? quota->second.models.end()
-                                    : quota->second.models.find(model_key(gpu->model));
-    if (passes(quota->second.total, "") ||
-        (own != quota->second.models.end() && passes(own->second, own->first)))
-      return "the quota of " + pod.pod.ref.ns + " is passed";
+    const auto own = gpu == nullptr ? quota.models.end() : quota.models.find(model_key(gpu->model));
+    return passes(quota.total, "") ||
+           (own != quota.models.end() && passes(own->second, own->first));
+  });
+}
+
+inline bool is_in_team(const Teams& teams, const std::string& ns, const TeamSettings& team) {
+  const TeamSettings* own = teams.holding(ns);
+  while (own != nullptr && own != &team) own = teams.named(own->parent);
+  return own != nullptr;
+}
+
+inline std::string quota_passed(const sim::ApiServer& api, const sim::SimPod& pod,
+                                const Rules& rules, const FindGpu& find) {
+  const std::string& ns = pod.pod.ref.ns;
+  const auto is_own = [&](const std::string& other) { return other == ns; };
+  if (rules.quotas.contains(ns) && is_past(api, pod, rules.quotas.at(ns), is_own, find))
+    return "the quota of " + ns + " is passed";
+  for (const TeamSettings& team : rules.teams.all) {
+    const auto counts = [&](const std::string& other) {
+      return is_in_team(rules.teams, other, team);
+    };
+    if (counts(ns) && is_past(api, pod, team.limit, counts, find))
+      return "the limit of " + team.name + " is passed";
   }
   return "";
 }
 
 // Empty if all is well with a pod that has just been bound.
 inline std::string fault_at_start(const sim::ApiServer& api, const sim::SimPod& pod,
-                                  const Quotas& quotas, const FindGpu& find) {
+                                  const Rules& rules, const FindGpu& find) {
   for (const std::string& fault :
        {misbooking(pod, api.node(pod.node)->spec), overbooking(*api.node(pod.node), find),
-        quota_passed(api, pod, quotas, find)}) {
+        quota_passed(api, pod, rules, find)}) {
     if (!fault.empty()) return fmt::format("at the start of {}: {}", pod.pod.ref.name, fault);
   }
   return "";
@@ -127,7 +145,7 @@ inline bool ends_empty(sim::Driver& driver, const std::set<std::string>& groups)
   while (!driver.api().pods().empty()) driver.kill(std::string(driver.api().pods().begin()->first));
   for (const sim::SimNode& node : driver.api().nodes()) driver.remove_node(node.spec.name);
   for (const std::string& group : groups) driver.set_group(group, std::nullopt);
-  driver.run_until(driver.now() + std::chrono::minutes(2));
+  driver.run_until(driver.now() + std::chrono::minutes(4));
   return std::ranges::all_of(driver.replicas(), [](const auto& replica) {
     return replica->state().empty() && replica->next_tick() == kNever;
   });

@@ -338,3 +338,21 @@
   - create: {name: h, count: 2, gpu_request: 1, class: 9, claim: ready, group_name: h, min_available: 2}
   - wait: 5s
   - expect: {evicted: dearer, on: {h: c c}}
+
+- name: members that preempt one by one keep to one domain
+  nodes: {a: {gpus: 1, labels: {zone: east}}, b: {gpus: 1, labels: {zone: west}}}
+  steps:
+  - run: {name: low, count: 2, gpu_request: 1, grace: 20}
+  - create: {name: g, count: 2, gpu_request: 1, class: 5, group_name: g, min_available: 1, group_level: zone}
+  - wait: 1m
+  - expect: {started: {g: 1, low: 1}}
+
+- name: a gang's low member does not take cleared room on the strength of a high one
+  nodes: {a: 1}
+  steps:
+  - run: {name: low, gpu_request: 1, grace: 10}
+  - create: [{name: lost, gpu_request: 1, class: 9, on: nowhere, group_name: g, min_available: 1},
+             {name: lowly, gpu_request: 1, group_name: g, min_available: 1}]
+  - create: {name: middle, gpu_request: 1, class: 5}
+  - wait: 1m
+  - expect: {running: middle, evicted: low}

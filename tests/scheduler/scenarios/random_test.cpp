@@ -5,6 +5,7 @@
 #include "scheduler/sim/kube_filters.hpp"
 #include "tests/scheduler/scenarios/books.hpp"
 #include "tests/scheduler/scenarios/objects.hpp"
+#include "tests/scheduler/scenarios/team_books.hpp"
 #include "tests/support.hpp"
 
 namespace cellshare::testing {
@@ -21,12 +22,15 @@ struct Start {
 
 class History {
  public:
-  explicit History(std::uint64_t seed) : dice_(seed), driver_(true) {
+  // `with_teams` adds teams, movable pods, and controllers that replace what is evicted.
+  History(std::uint64_t seed, bool with_teams)
+      : with_teams_(with_teams), dice_(seed), driver_(true) {
     driver_.watch_delay = pick({0ms, 0ms, 30ms, 400ms});
     driver_.write_delay = pick({0ms, 20ms, 300ms});
     driver_.on_eviction = [this](const sim::Driver::Eviction& each) {
       note(fmt::format("{} is evicted from {} for {}", each.victim.ref.name, each.node,
                        each.preemptors.empty() ? "its gang" : each.preemptors.front().name));
+      if (with_teams_) replace(each);
     };
     driver_.on_start = [this](const sim::SimPod& pod) { note_start(pod); };
     configure();
@@ -40,18 +44,20 @@ class History {
       last_event_ = driver_.now() + (driver_.now() <= last_event_ ? 1ms : 0ms);
       act();
       const auto pause = pick({0ms, 0ms, 100ms, 2'000ms, 15'000ms, 100'000ms});
-      driver_.run_until(driver_.now() + pause);
+      // Off the beat of the ticks, or one would come just before the next event.
+      driver_.run_until(driver_.now() + pause + (with_teams_ && pause > 0ms ? 7ms : 0ms));
       if (pause > 1min) check_evictions();
     }
     driver_.bind_faults.clear();
     driver_.run_until(driver_.now() + 10min);
+    if (with_teams_) check_evictions_end();
     check_nobody_waits_idly();
     if (fault_.empty() && !ends_empty(driver_, groups_)) fault_ = "state is left behind";
     return fault_.empty() ? "" : fmt::format("{}\n{}", fmt::join(log_, "\n"), fault_);
   }
 
   int starts = 0;
-  int evictions_judged = 0;
+  std::map<effect::Motive, int> evictions_judged;
 
  private:
   template <typename Value>
@@ -70,6 +76,7 @@ class History {
 
   void note_start(const sim::SimPod& pod) {
     ++starts;
+    last_start_ = driver_.now();
     started_.push_back({pod.pod.ref.uid, pod.pod.priority, pod.node, driver_.now()});
     note(fmt::format("{} starts on {}, GPU {}", pod.pod.ref.name, pod.node,
                      device_list(pod.allocation.gpus)));
@@ -82,8 +89,7 @@ class History {
     };
     // A Binding that was under way may land after its quota is lowered.
     const bool settled = driver_.now() > configured_ + driver_.write_delay;
-    fail(fault_at_start(driver_.api(), pod, settled ? config_.settings.rules.quotas : Quotas{},
-                        find));
+    fail(fault_at_start(driver_.api(), pod, settled ? config_.settings.rules : Rules{}, find));
   }
 
   void configure() {
@@ -94,6 +100,24 @@ class History {
          {{pick({0, 1500, 4000}), pick({GpuLimit::kUnlimited, 40 * kGiB})}, {{"a100", {1000}}}}}};
     note(fmt::format("gateAfter {}, quota {} and {}", rules.gate_after,
                      rules.quotas["limited"].total.share, rules.quotas["limited"].total.bytes));
+    if (with_teams_) {
+      const auto gpus = [&] { return pick({0, 1, 2, 3}); };
+      const Json teams{
+          {"top", {{"limit", {{"gpu", pick({6, 100})}}}}},
+          {"x",
+           {{"parent", "top"}, {"namespaces", {"x", "limited"}}, {"guarantee", {{"gpu", gpus()}}}}},
+          {"y",
+           {{"parent", "top"},
+            {"namespaces", "y*"},
+            {"guarantee", {{"gpu", gpus()}}},
+            {"limit", {{"gpu", pick({3, 100})}}}}},
+          {"z", {{"namespaces", "z"}, {"guarantee", {{"gpu", gpus()}}}, {"weight", pick({1, 3})}}}};
+      rules.teams =
+          read_config(Json{{"scheduler", {{"teams", teams}}}}.dump()).config.settings.rules.teams;
+      rules.min_runtime = pick({0s, 10s, 100s});
+      rules.reserve_after = pick({2s, 60s});
+      note(fmt::format("minRuntime {} ms, teams {}", rules.min_runtime.count(), teams.dump()));
+    }
     driver_.configure(rules);
     configured_ = driver_.now();
   }
@@ -185,6 +209,8 @@ class History {
     Json common{{"name", fmt::format("app{}", made_)},
                 {"class", pick({0, 0, 5, 9})},
                 {"ns", pick({"default", "default", "limited"})}};
+    if (with_teams_) common["ns"] = pick({"default", "limited", "x", "y1", "y2", "z"});
+    if (with_teams_ && !chance(3)) common["class"] = 0;
     const int size = chance(3) ? pick({2, 3, 4}) : 1;
     if (size > 1) {
       const std::string gang = chance(4) ? "reused" : fmt::format("g{}", made_);
@@ -198,6 +224,8 @@ class History {
       }
       if (chance(5)) common["group_level"] = "zone";
     }
+    if (with_teams_ && size == 1 && chance(2))
+      common.update({{"movable", true}, {"controller", common["name"]}});
     Json form = any_form();
     for (int member = 0; member < size; ++member) {
       if (chance(6)) form = any_form();
@@ -236,19 +264,56 @@ class History {
     driver_.fail_over(chance(2));
   }
 
+  // Also judges the eviction, while the victim and its fellows are still there.
+  void replace(const sim::Driver::Eviction& eviction) {
+    const Time decided = driver_.now() - driver_.write_delay - driver_.watch_delay;
+    if (decided > std::max({last_event_, configured_, last_start_}))
+      fail(fault_of_eviction(driver_.api(), eviction, config_.settings.rules));
+    // No priority then gives the job its room again.
+    if (eviction.motive != effect::Motive::kPriority && !driver_.bind_faults.empty())
+      amid_faults_.insert(eviction.victim.ref.uid);
+    driver_.at(driver_.now() + 1s, [this, uid = eviction.victim.ref.uid] {
+      replacements_[uid] = fmt::format("p{}", made_ + 1);
+      create(Json(forms_[uid]));
+    });
+  }
+
+  void check_replaced(const sim::Driver::Eviction& move) {
+    const auto took_room = [&](const Start& start) {
+      return start.uid == replacements_[move.victim.ref.uid] ||
+             (start.time >= move.time && start.priority > move.victim.priority &&
+              std::ranges::count(move.preemptors, start.uid, &PodRef::uid) == 0);
+    };
+    if (std::ranges::none_of(started_, took_room))
+      fail(move.victim.ref.name + " was moved, and its replacement found no room");
+  }
+
+  // Every victim is made again, so two that evicted each other in turn would never stop.
+  void check_evictions_end() {
+    for (int round = 0; round < 4; ++round) {
+      const std::size_t so_far = driver_.evictions().size();
+      driver_.run_until(driver_.now() + 10min);
+      if (driver_.evictions().size() == so_far) return;
+    }
+    fail("pods are still being evicted");
+  }
+
   // For those made with the cluster in full view, and with nothing happening afterwards.
   void check_evictions() {
     const auto& evictions = driver_.evictions();
     for (; judged_ < evictions.size(); ++judged_) {
-      const auto& [victim, node, preemptors, time] = evictions[judged_];
+      const auto& [victim, node, preemptors, time, motive] = evictions[judged_];
       if (driver_.now() - time < 1min) return;
       if (preemptors.empty() && victim.gang.name.empty())
         fail(victim.ref.name + " was evicted for nobody");
       const Time decided = time - driver_.write_delay - driver_.watch_delay;
-      if (preemptors.empty() || decided < last_event_) continue;
-      ++evictions_judged;
+      if (preemptors.empty() || decided < last_event_ || amid_faults_.contains(victim.ref.uid))
+        continue;
+      ++evictions_judged[motive];
       const int priority = forms_[preemptors.front().uid]["class"];
-      if (victim.priority >= priority) fail(victim.ref.name + " was evicted for no higher a pod");
+      if (victim.priority >= priority + (motive == effect::Motive::kPriority ? 0 : 1))
+        fail(victim.ref.name + " was evicted for no higher a pod");
+      if (motive == effect::Motive::kMove) check_replaced(evictions[judged_]);
       // Its own, or a higher pod that takes the room, which may be that of another of the victims.
       const auto used_it = [&, &eviction = evictions[judged_]](const Start& start) {
         const bool own = std::ranges::count(eviction.preemptors, start.uid, &PodRef::uid) > 0;
@@ -283,12 +348,16 @@ class History {
     }
   }
 
+  bool with_teams_;
   sim::Random dice_;
   sim::Driver driver_;
   const Time zero_ = driver_.now();
   Config config_;
   Time configured_;
   Time last_event_;
+  Time last_start_;
+  std::set<std::string> amid_faults_;                // UIDs of victims
+  std::map<std::string, std::string> replacements_;  // by UID
   std::map<std::string, Json> nodes_;
   std::map<std::string, NodeSpec> hardware_;  // with UUIDs, whatever the inventory says
   std::map<std::string, Json> forms_;
@@ -300,24 +369,35 @@ class History {
   std::string fault_;
 };
 
-}  // namespace
-
-// CELLSHARE_HISTORIES=FIRST-LAST runs other seeds.
-TEST_CASE("no history overbooks, passes a quota, evicts in vain or leaves state behind") {
+// Histories in which little happened would prove little, so each motive must be judged `least`
+// times. CELLSHARE_HISTORIES=FIRST-LAST runs other seeds.
+void check_histories(bool with_teams, const char* usual_seeds,
+                     const std::map<effect::Motive, int>& least) {
   const char* given = std::getenv("CELLSHARE_HISTORIES");
-  const auto seeds = tokens(given == nullptr ? "1-200" : given, "-");
+  const auto seeds = tokens(given == nullptr ? usual_seeds : given, "-");
   int starts = 0;
-  int evictions = 0;
+  std::map<effect::Motive, int> evictions;
   for (auto seed = parse_integer(seeds.front()).value(); seed <= parse_integer(seeds.back());
        ++seed) {
-    History history(seed);
+    History history(seed, with_teams);
     const std::string fault = history.run(80);
     REQUIRE_MESSAGE(fault.empty(), fault, "\nseed ", seed);
     starts += history.starts;
-    evictions += history.evictions_judged;
+    for (const auto& [motive, count] : history.evictions_judged) evictions[motive] += count;
   }
-  // Histories in which little happened would prove little.
-  CHECK((given != nullptr || (starts > 2000 && evictions > 50)));
+  if (given != nullptr) return;
+  CHECK(starts > 2000);
+  for (const auto& [motive, count] : least) CHECK(evictions[motive] > count);
+}
+
+}  // namespace
+
+TEST_CASE("no history overbooks, passes a quota, evicts in vain or leaves state behind") {
+  check_histories(false, "1-200", {{effect::Motive::kPriority, 50}});
+}
+
+TEST_CASE("nor does one with teams break a guarantee, strand a moved pod or evict in turn") {
+  check_histories(true, "1-200", {{effect::Motive::kReclaim, 30}, {effect::Motive::kMove, 5}});
 }
 
 }  // namespace cellshare::testing

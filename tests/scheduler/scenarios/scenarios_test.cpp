@@ -16,7 +16,7 @@ class Scenario {
   explicit Scenario(Json script) : driver_(true) {
     script.erase("name");
     driver_.on_start = [this](const sim::SimPod& pod) {
-      CHECK(fault_at_start(driver_.api(), pod, config_.settings.rules.quotas,
+      CHECK(fault_at_start(driver_.api(), pod, config_.settings.rules,
                            [this](const auto& node, const auto& grant) {
                              return find_gpu(node, grant);
                            }) == "");
@@ -166,6 +166,10 @@ class Scenario {
       driver_.bind_faults.push_back(sim::Driver::BindFault::kCrash);
     } else if (verb == "watch_delay") {
       driver_.watch_delay = parse_duration(text_of(argument)).value();
+    } else if (verb == "idle") {
+      event::PodsIdle idle;
+      for (const std::string& name : expand(argument)) idle.uids.insert(uids_.at(name));
+      for (const auto& replica : driver_.replicas()) replica->handle(idle, driver_.now());
     } else if (verb == "pause") {
       driver_.scheduler_paused = argument;
     } else if (verb == "expect") {
@@ -227,10 +231,20 @@ class Scenario {
       same(pods_where([](const auto& pod) { return pod.pod.reserved.has_value(); }));
     } else if (what == "keeping") {
       same(pods_where([&](const auto& pod) { return is_kept(state.phase(pod.pod.ref.uid)); }));
-    } else if (what == "evicted") {
+    } else if (what == "evicted" || what == "reclaimed" || what == "moved") {
+      const auto motive = what == "moved" ? effect::Motive::kMove : effect::Motive::kReclaim;
       Names names;
-      for (const auto& eviction : driver_.evictions()) names.insert(eviction.victim.ref.name);
+      for (const auto& eviction : driver_.evictions()) {
+        if (what == "evicted" || eviction.motive == motive) names.insert(eviction.victim.ref.name);
+      }
       same(names);
+    } else if (what == "started") {
+      for (const auto& [family, count] : value.items()) {
+        const auto runs = [&](const std::string& name) {
+          return pod_named(name) != nullptr && pod_named(name)->runs();
+        };
+        CHECK_MESSAGE(std::ranges::count_if(expand(family), runs) == count.get<int>(), family);
+      }
     } else if (what == "placeholders") {
       CHECK(placeholders() == text_of(value));
     } else if (what == "refused") {

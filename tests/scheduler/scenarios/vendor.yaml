@@ -125,3 +125,15 @@
   - expect: {waiting: {next: shared_node}}
   - delete: share
   - expect: {running: [whole, next]}
+
+- name: room that is cleared on a node of the vendor's plugin is kept across a failover
+  nodes: {a: {gpus: 0, resources: {nvidia.com/gpu: 2}}}
+  steps:
+  - run: {name: low, vendor: 2, grace: 30}
+  - create: {name: high, count: 2, vendor: 1, class: 5, group_name: g, min_available: 2}
+  - wait: 3s
+  - expect: {recorded: high}
+  - failover: crash
+  - expect: {keeping: high}
+  - wait: 40s
+  - expect: {running: high}

@@ -15,7 +15,8 @@ Comparison replayed(const std::string& policy, const std::string& node_rows,
                     pod_rows,
                 "pods", times),
       times};
-  run.outcomes.push_back(replay(policy, run.nodes, run.pods, run.pods, times, [](std::size_t) {}));
+  run.outcomes.push_back(
+      replay(policy, {}, run.nodes, run.pods, run.pods, times, [](std::size_t) {}));
   return run;
 }
 
@@ -78,7 +79,7 @@ TEST_CASE("a pod waits for room, and then runs for its own duration") {
     CHECK_CONTAINS(write_json(run),
                    R"("placed":4,"neverPlaced":2,"peakAllocatedPercent":100.0,"waited":2,)"
                    R"("meanWaitSeconds":55.0,"medianWaitSeconds":0,"p95WaitSeconds":130,)"
-                   R"("maxWaitSeconds":130})");
+                   R"("maxWaitSeconds":130,)");
   }
 }
 
