@@ -8,24 +8,13 @@
 #include "scheduler/engine/shared_engine.hpp"
 #include "scheduler/report/screen.hpp"
 #include "scheduler/report/teams.hpp"
+#include "scheduler/report/waiting.hpp"
 
 // The cluster as people see it, on the page and in `cellshare status`.
 namespace cellshare {
 
 // Whether Prometheus is being read.
 enum class Feed { kOff, kUp, kDown };
-
-struct OverviewQuery {
-  struct Slice {
-    std::size_t offset = 0;
-    std::size_t limit = std::numeric_limits<std::size_t>::max();
-  };
-
-  std::string search;
-  std::string ns;  // if given, other namespaces' pods are counted but not listed
-  Slice nodes;
-  Slice waiting;
-};
 
 struct Tenant {
   std::string ns;
@@ -46,20 +35,6 @@ struct NodeView {
   std::shared_ptr<const NodeSpec> spec;
   std::optional<Cause> closed;
   std::vector<GpuView> gpus;
-};
-
-struct WaitReason {
-  std::string name;
-  std::string text;
-};
-
-struct WaitingView {
-  PodRef pod;
-  std::string created;
-  std::string gang;
-  bool gated = false;
-  std::string request;
-  std::vector<WaitReason> reasons;
 };
 
 struct Overview {
@@ -89,6 +64,4 @@ void draw_overview(const Overview& overview, Screen& screen);
 // As JSON.
 std::string write_overview(const Overview& overview);
 
-// Without its reasons.
-WaitingView view_waiting(const Pod& pod);
 }  // namespace cellshare
