@@ -16,14 +16,27 @@ namespace {
 
 enum class Outcome { kDone, kUnsure, kHopeless };
 
+// The order sees neither which GPUs are at stake nor a child's guarantee beyond its parent's, so a
+// borrower's reservation can be ahead of a job that is owed that very room.
+void set_aside_borrowed(Statement& statement, const Job& job, const Guarantees& guarantees) {
+  for (const auto& [id, other] : statement.state().keeping()) {
+    if (other->turn.outranks(job.turn) || !guarantees.overrides_reservation(*other)) continue;
+    for (const Booking* each : other->in(Phase::kReserved, Phase::kReserved))
+      statement.set_aside(each);
+  }
+}
+
 // With `fairly`, as the teams' guarantees have it.
 Outcome evict_for(Cycle& cycle, const Unit& unit, std::int64_t below, bool fairly) {
   Job& job = *unit.job;
   Statement statement(cycle.state);
   set_aside_own(statement, unit);
-  const std::size_t start = statement.mark();
   std::optional<Guarantees> guarantees;
-  if (fairly) guarantees.emplace(statement.ledger(), unit, cycle.rules.min_runtime, cycle.now);
+  if (fairly) {
+    guarantees.emplace(statement.ledger(), unit, cycle.rules.min_runtime, cycle.now);
+    set_aside_borrowed(statement, job, *guarantees);
+  }
+  const std::size_t start = statement.mark();
   const Eviction eviction(job, below, job.spared, cycle.now, fairly ? &*guarantees : nullptr);
   const auto place_on = [&](Evidence evidence) {
     statement.roll_back(start);

@@ -5,6 +5,11 @@
 namespace cellshare {
 namespace {
 
+using Claim = Guarantees::Claim;
+
+// Added to a victim's priority, it puts the victim after any other.
+constexpr std::int64_t kLastResort = std::int64_t{1} << 33;
+
 // When such a pod goes, kube-scheduler does not try the member again, not even if it is called.
 bool repels_unilaterally(const Booking& pod, const Job& job) {
   const auto& terms = pod.traits().anti_affinity;
@@ -40,13 +45,22 @@ Bookings gang_going_with(const Booking& pod, std::int64_t below) {
   return members;
 }
 
-std::optional<Harm> Eviction::harm_of(const Booking& pod) const {
+std::optional<Harm> Eviction::harm_of(const Booking& pod, bool with_gang) const {
   if ((pod.phase != Phase::kBound && pod.phase != Phase::kBroken) || pod.priority > below_ ||
-      (pod.priority == below_ && (guarantees_ == nullptr || !guarantees_->is_owed(pod))) ||
-      pod.job == &job_ || spared_.contains(*pod.uid) || pod.meets_any(affinities_) ||
+      (pod.priority == below_ && guarantees_ == nullptr) || pod.job == &job_ ||
+      spared_.contains(*pod.uid) || pod.meets_any(affinities_) ||
       (job_.is_gang && repels_unilaterally(pod, job_)))
     return std::nullopt;
-  return Harm{pod.priority, 1, pod.priority};
+  Harm harm{pod.priority, 1, pod.priority};
+  if (pod.priority == below_) {
+    const Claim claim = guarantees_->claim_on(pod);
+    if ((claim == Claim::kNone && !with_gang) || !guarantees_->is_old_enough(pod))
+      return std::nullopt;
+    // The siblings that hold the parent's guarantee go first.
+    if (claim == Claim::kOfChild) ++harm.highest;
+  }
+  if (guarantees_ != nullptr && guarantees_->would_be_owed_again(pod)) harm.highest += kLastResort;
+  return harm;
 }
 
 std::optional<Displacement::Cost> Eviction::cost(const Booking& pod) const {
@@ -64,7 +78,7 @@ std::optional<Displacement::Cost> Eviction::cost(const Booking& pod) const {
     const Bookings members = going_with(pod);
     if (!can_spare(members)) return sum.reset(), std::nullopt;
     for (const Booking* member : members) {
-      const auto each = harm_of(*member);
+      const auto each = harm_of(*member, true);
       if (!each) return sum.reset(), std::nullopt;
       sum->add(*each);
     }
@@ -77,7 +91,9 @@ Bookings Eviction::going_with(const Booking& pod) const {
   if (pod.is_leaving(now_)) return {&pod};
   if (guarantees_ == nullptr || pod.job == nullptr) return gang_going_with(pod, below_);
   const auto is_reclaimed = [&](const auto& each) {
-    return each.second->priority == below_ && guarantees_->is_owed(*each.second);
+    const Booking& member = *each.second;
+    return member.priority == below_ && guarantees_->claim_on(member) != Claim::kNone &&
+           guarantees_->is_old_enough(member);
   };
   return gang_going_with(pod,
                          below_ + (std::ranges::any_of(pod.job->bookings, is_reclaimed) ? 1 : 0));

@@ -37,7 +37,8 @@ class Eviction : public Displacement {
   const Booking* one_too_many(const Bookings& pods) const override;
 
  private:
-  std::optional<Harm> harm_of(const Booking& pod) const;
+  // `with_gang` if it only follows another member.
+  std::optional<Harm> harm_of(const Booking& pod, bool with_gang = false) const;
 
   const Job& job_;
   std::set<PodTerm> affinities_;

@@ -3,6 +3,14 @@
 #include <algorithm>
 
 namespace cellshare {
+namespace {
+
+void add_to(Holding& held, const Booking& pod, const Ledger& ledger) {
+  for (const Grant& grant : pod.gpus)
+    held.add(grant.model, charge_of(grant, pod, ledger.node(pod.node), {}));
+}
+
+}  // namespace
 
 Guarantees::Guarantees(const Ledger& ledger, const Unit& unit,
                        std::chrono::milliseconds min_runtime, Time now)
@@ -16,6 +24,15 @@ Guarantees::Guarantees(const Ledger& ledger, const Unit& unit,
   }
   for (const Team* team = &team_; team != nullptr; team = team->parent) {
     if (team->guarantee.is_stated()) held_[team] = team->held();
+  }
+  if (held_.empty()) return;
+  // The place of a lost member or a moved pod is about to be filled.
+  for (const auto& [uid, place] : ledger.bookings()) {
+    if (place.phase != Phase::kVacant || place.aside) continue;
+    for (const Team* team = &ledger.teams().of(place.ns); team != nullptr; team = team->parent) {
+      if (const auto held = held_.find(team); held != held_.end())
+        add_to(held->second, place, ledger);
+    }
   }
 }
 
@@ -58,33 +75,86 @@ bool Guarantees::has_headroom(const Team& team, const Grant& like) const {
   return known->second = asked.weight > 0 && team.guarantee.covers(with_unit, like.model);
 }
 
-bool Guarantees::is_owed(const Booking& pod) const {
+// A gang's member without GPUs is judged by those with some.
+bool Guarantees::has_headroom(const Team& team, const Booking& like) const {
+  if (!held_.contains(&team)) return false;
+  const auto holds_wanted = [&](const Booking& pod) {
+    return !pod.gpus.empty() && std::ranges::all_of(pod.gpus, [&](const Grant& grant) {
+      return has_headroom(team, grant);
+    });
+  };
+  if (!like.gpus.empty() || like.job == nullptr || !like.ours) return holds_wanted(like);
+  return std::ranges::any_of(like.job->bookings,
+                             [&](const auto& each) { return holds_wanted(*each.second); });
+}
+
+Guarantees::Claim Guarantees::claim_on(const Booking& pod) const {
   const Team* ours = branches_of(team_, ledger_.teams().of(pod.ns)).first;
-  const auto is_wanted = [&](const Grant& grant) { return has_headroom(*ours, grant); };
-  const auto has_gpus = [](const auto& each) { return !each.second->gpus.empty(); };
-  if (!held_.contains(ours) || !std::ranges::all_of(pod.gpus, is_wanted) ||
-      (pod.gpus.empty() &&
-       (pod.job == nullptr || !pod.ours || std::ranges::none_of(pod.job->bookings, has_gpus))))
-    return false;
+  if (ours == nullptr) return Claim::kNone;
+  if (has_headroom(*ours, pod)) return Claim::kOfBranch;
+  for (const Team* team = &team_; team != ours; team = team->parent) {
+    if (has_headroom(*team, pod)) return Claim::kOfChild;
+  }
+  return Claim::kNone;
+}
+
+bool Guarantees::is_old_enough(const Booking& pod) const {
   const Time old_enough = pod.started + min_runtime_;
   if (now_ < old_enough) ripe_ = std::min(ripe_, old_enough);
   return now_ >= old_enough;
 }
 
+bool Guarantees::would_be_owed_again(const Booking& pod) const {
+  if (held_.empty()) return false;
+  const Team* ours = branches_of(team_, ledger_.teams().of(pod.ns)).first;
+  for (const Team* team = ours == nullptr ? &team_ : ours->parent; team != nullptr;
+       team = team->parent) {
+    if (has_headroom(*team, pod)) return true;
+  }
+  return false;
+}
+
+bool Guarantees::overrides_reservation(const Job& holder) const {
+  const Bookings kept = holder.in(Phase::kReserved, Phase::kReserved);
+  const auto is_claimed = [&](const Booking* each) { return claim_on(*each) != Claim::kNone; };
+  if (std::ranges::none_of(kept, is_claimed)) return false;
+  const Team& own = ledger_.teams().of(holder.ns);
+  const Team* theirs = branches_of(team_, own).second;
+  for (const Team* team = &own; team != theirs->parent; team = team->parent) {
+    Holding held = team->held();
+    for (const Booking* each : kept) add_to(held, *each, ledger_);
+    const auto is_covered = [&](const Booking* each) {
+      return std::ranges::all_of(each->gpus, [&](const Grant& grant) {
+        return team->guarantee.covers(held, grant.model);
+      });
+    };
+    if (std::ranges::all_of(kept, is_covered)) return false;
+  }
+  return true;
+}
+
 template <typename RunningOf>
 bool Guarantees::keeps_guarantees(const Bookings& pods, RunningOf running_of) const {
   std::map<const Team*, Holding> left;
+  Bookings counted;  // that close their GPUs
   for (const Booking* pod : pods) {
     if (!is_committed(pod->phase) || pod->phase > Phase::kBound) continue;
     const Team& own = ledger_.teams().of(pod->ns);
     const Team* theirs = branches_of(team_, own).second;
     if (theirs == nullptr) continue;
+    Bookings beside;
+    if (!pod->traits().sharing.exclusion.empty()) {
+      std::ranges::copy_if(counted, std::back_inserter(beside),
+                           [&](const Booking* each) { return each->node == pod->node; });
+      counted.push_back(pod);
+    }
     for (const Team* team = &own; team != theirs->parent; team = team->parent) {
       if (!team->guarantee.is_stated()) continue;
       Holding& after = left.try_emplace(team, running_of(team)).first->second;
       for (const Grant& grant : pod->gpus) {
-        after.add(grant.model, charge_of(grant, *pod, ledger_.node(pod->node), {}), -1);
-        if (!team->guarantee.is_met(after, grant.model)) return false;
+        const Charge charge = charge_of(grant, *pod, ledger_.node(pod->node), beside);
+        after.add(grant.model, charge, -1);
+        if (charge.weight > 0 && !team->guarantee.is_met(after, grant.model)) return false;
       }
     }
   }

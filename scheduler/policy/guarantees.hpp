@@ -17,9 +17,21 @@ class Guarantees {
   // Whether the unit's team, or one above it, might be owed its GPUs. It is quick.
   static bool may_be_owed(const Ledger& ledger, const Job& job);
 
-  // These two judge by the ledger as it was at the start.
-  // Whether the pod's GPUs are owed to the unit's team, if the pod's own can spare them.
-  bool is_owed(const Booking& pod) const;
+  // By which guarantee a pod's GPUs are owed to the unit, if the pod's own team can spare them.
+  enum class Claim {
+    kNone,
+    kOfChild,   // its parent has enough, but other children hold that
+    kOfBranch,  // of the team that stands beside the pod's in the tree
+  };
+
+  // These five judge by the ledger as it was at the start.
+  Claim claim_on(const Booking& pod) const;
+  bool is_old_enough(const Booking& pod) const;
+  // Whether the pod is under a guarantee of the unit's that has room for both. Its replacement
+  // would then evict a borrower in turn.
+  bool would_be_owed_again(const Booking& pod) const;
+  // Whether the job has reserved, beyond any guarantee of its own, what the unit is owed.
+  bool overrides_reservation(const Job& holder) const;
   bool can_spare(const Bookings& pods) const;
   // As the ledger is now: whether they can go too.
   bool can_still_spare(const Bookings& pods) const;
@@ -30,6 +42,7 @@ class Guarantees {
   template <typename RunningOf>
   bool keeps_guarantees(const Bookings& pods, RunningOf running_of) const;
   bool has_headroom(const Team& team, const Grant& like) const;
+  bool has_headroom(const Team& team, const Booking& like) const;
 
   const Ledger& ledger_;
   const Unit& unit_;

@@ -33,12 +33,14 @@ inline std::string fault_of_eviction(const sim::ApiServer& api,
   if (eviction.time - victim.bound_at < rules.min_runtime) return name + " was too young";
   if (eviction.motive == effect::Motive::kMove)
     return victim.pod.movable && victim.pod.moved_from.empty() ? "" : name + " was not to be moved";
+  const auto books = [](const GpuGrant& grant) { return grant.share + grant.memory_bytes > 0; };
+  const bool counts = std::ranges::any_of(victim.allocation.gpus, books);
   bool owed = false;
   for (const TeamSettings& team : rules.teams.all) {
     const bool loses = is_in_team(rules.teams, victim.pod.ref.ns, team);
     const bool gains = is_in_team(rules.teams, eviction.preemptors.front().ns, team);
     const std::int64_t guarantee = team.guarantee.total.share;
-    if (loses && !gains && !victim.allocation.gpus.empty() &&
+    if (loses && !gains && counts &&
         held_by(api, rules.teams, team, victim.pod.ref.uid, true) < guarantee)
       return fmt::format("without {}, {} is below its guarantee", name, team.name);
     owed = owed || (gains && !loses && held_by(api, rules.teams, team, "", false) < guarantee);
