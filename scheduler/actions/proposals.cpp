@@ -32,10 +32,13 @@ bool hear_proposals(Cycle& cycle, PendingPod& pod, std::span<const Proposal> pro
   hear_verdict(state, pod, std::move(verdict));
 
   // kube-scheduler knows nothing of a gang's other members or its level, so we preempt for those.
-  // For the vendor's resource it would weigh no share as a victim, and record no room.
+  // For the vendor's resource it would weigh no share as a victim, and record no room. Nor
+  // would it spare a guarantee.
   Job& job = *pod.job;
   if (state.phase(pod.pod.ref.uid) > Phase::kReserved || job.is_gang ||
-      pod.pod.request.in_vendor_form() || start_obstacle(state, job))
+      pod.pod.request.in_vendor_form() ||
+      (ledger.teams().has_guarantees() && pod.pod.request.wants_gpus()) ||
+      start_obstacle(state, job))
     return false;
   job.evict_after = std::max(job.evict_after, cycle.now + kTimeToAnswer);
   return true;

@@ -130,3 +130,13 @@
   - config: {minRuntime: 0s, teams: {old: {namespaces: old, guarantee: {gpu: 1}}}}
   - wait: 30s
   - expect: {running: back}
+
+- name: a preemption for CPU spares a guarantee too
+  config: {teams: {owner: {namespaces: owner, guarantee: {gpu: 1}}}}
+  nodes: {a: {gpus: 1, cpu: 8}, b: {gpus: 1, cpu: 8}}
+  steps:
+  - run: [{name: own, ns: owner, gpu_request: 1, cpu: 6, on: a},
+          {name: loan, ns: guest, gpu_request: 1, cpu: 6, on: b, class: 3}]
+  - create: {name: urgent, ns: other, gpu_request: 1, cpu: 6, class: 5}
+  - wait: 5s
+  - expect: {running: [own, urgent]}
