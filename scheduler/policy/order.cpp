@@ -5,6 +5,8 @@
 #include <tuple>
 #include <unordered_map>
 
+#include "topology/model.hpp"
+
 namespace cellshare {
 namespace {
 
@@ -24,17 +26,35 @@ Turn turn_of_job(const Job& job) {
   return turn;
 }
 
+// Whether the guarantee has room for so much more of one of these models.
+bool has_room_in(const Ledger& ledger, const Team& team, std::span<const std::string> models,
+                 std::int64_t share) {
+  for (ModelId model = 0; model < ledger.models().size(); ++model) {
+    if (!allows_model(models, ledger.models()[model])) continue;
+    Holding held = team.held();
+    if (team.guarantee.is_met(held, model)) continue;
+    held.add(model, {.share = share, .weight = share});
+    if (team.guarantee.covers(held, model)) return true;
+  }
+  return false;
+}
+
 // `imagined` counts as held too.
-Due due_of(const Team& team, const Job& job, Time now, std::int64_t imagined = 0) {
+Due due_of(const Ledger& ledger, const Team& team, const Job& job, std::int64_t imagined = 0) {
   Charge held{.share = imagined, .weight = imagined};
   held.add(team.running.total());
   held.add(team.unsettled.total());
   Charge with_job{.share = job.needed_share(), .weight = job.needed_share()};
   with_job.add(held);
   const Guarantee& guarantee = team.guarantee;
-  if (guarantee.fullness(held) < 1 && guarantee.fullness(with_job) <= 1)
+  std::span<const std::string> models;
+  if (!guarantee.models.empty() && !job.waiting.empty())
+    models = job.waiting.begin()->second->pod.request.models;
+  if (models.empty() ? guarantee.fullness(held) < 1 && guarantee.fullness(with_job) <= 1
+                     : has_room_in(ledger, team, models, imagined + job.needed_share()))
     return {false, guarantee.fullness(held)};
-  return {true, (guarantee.borrowed(held) + team.borrowed_lately(now)) / team.weight};
+  const double lately = team.borrowed_lately(ledger.teams().now());
+  return {true, (guarantee.borrowed(held) + lately) / team.weight};
 }
 
 }  // namespace
@@ -53,8 +73,8 @@ bool goes_before(const Ledger& ledger, const Job& job, const Job& other) {
   if (!are_rivals(ledger, job, other)) return job.turn < other.turn;
   const TeamBook& teams = ledger.teams();
   const auto [ours, theirs] = branches_of(teams.of(job.ns), teams.of(other.ns));
-  const Due first = due_of(*ours, job, teams.now());
-  const Due second = due_of(*theirs, other, teams.now());
+  const Due first = due_of(ledger, *ours, job);
+  const Due second = due_of(ledger, *theirs, other);
   if (first.borrows != second.borrows) return second.borrows;
   if (!job.turn.is_level_with(other.turn)) return job.turn < other.turn;
   // Otherwise a stream of small pods from a modest team would starve a large job.
@@ -90,7 +110,7 @@ void FairQueue::rank(Line& line) {
   line.dues.resize(line.team->depth + 1);
   for (const Team* team = line.team; team != nullptr; team = team->parent) {
     const auto imagined = imagined_.find(team);
-    line.dues[team->depth] = due_of(*team, *line.jobs.back(), state_.ledger().teams().now(),
+    line.dues[team->depth] = due_of(state_.ledger(), *team, *line.jobs.back(),
                                     imagined == imagined_.end() ? 0 : imagined->second);
   }
 }

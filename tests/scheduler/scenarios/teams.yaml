@@ -306,3 +306,21 @@
   - expect: {evicted: lone}
   - idle: g
   - expect: {running: []}
+
+- name: a job that asks for a guaranteed model goes first, whatever its team borrows of another
+  config: {teams: {owner: {namespaces: owner, guarantee: {models: {A100: {gpu: 1}}}}}}
+  nodes: {a: 4, b: {gpus: 1, model: A100}}
+  steps:
+  - run: [{name: slow, ns: owner, count: 4, gpu_request: 1, on: a}, {name: loan, ns: guest, gpu_request: 1}]
+  - create: [{name: next, ns: guest, gpu_request: 1}, {name: back, ns: owner, gpu_request: 1, gpu_model: A100}]
+  - succeed: loan
+  - expect: {running: [slow, back]}
+
+- name: the guarantee of one model puts no job for another first
+  config: {teams: {owner: {namespaces: owner, guarantee: {models: {A100: {gpu: 1}}}}}}
+  nodes: {a: 1, b: {gpus: 1, model: A100}}
+  steps:
+  - run: {name: first, ns: other, gpu_request: 1, on: a}
+  - create: [{name: older, ns: guest, gpu_request: 1, gpu_model: T4}, {name: slow, ns: owner, gpu_request: 1, gpu_model: T4}]
+  - succeed: first
+  - expect: {running: older}
