@@ -1,6 +1,7 @@
 #include "scheduler/actions/make_room.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <ranges>
 #include <tuple>
 
@@ -10,7 +11,8 @@
 namespace cellshare {
 namespace {
 
-// Times the unit's members. Past it, only the first that may go are tried without.
+// Each try at sparing some pods is a whole search, which grows with the unit's members.
+constexpr std::size_t kMostSparingTries = 128;
 constexpr std::size_t kMostSparingWork = 4096;
 
 // The pods under the allowance that may go, the cheapest first, and one for each gang.
@@ -65,20 +67,32 @@ class Relief {
     const auto counts = std::views::iota(std::size_t{1}, pods.size());
     pods.resize(1 + (std::ranges::partition_point(counts, is_too_few) - counts.begin()));
     // The last is needed, and may be enough in place of earlier ones.
-    for (auto number = std::min(pods.size() - 1, kMostSparingWork / unit_.needed); number-- > 0;) {
-      Bookings fewer = pods;
-      fewer.erase(fewer.begin() + static_cast<std::ptrdiff_t>(number));
-      if (without(fewer)) pods = std::move(fewer);
-    }
+    spare(pods, 0, std::ssize(pods) - 1);
     return without(pods);
   }
 
  private:
+  // Drops those from `first` to `last` that it fits beside, the dearest first. It goes by halves,
+  // since thousands may be of no use, as when the limit is that of another model.
+  void spare(Bookings& pods, std::ptrdiff_t first, std::ptrdiff_t last) {
+    if (first == last || tries_left_ == 0) return;
+    --tries_left_;
+    Bookings fewer = pods;
+    fewer.erase(fewer.begin() + first, fewer.begin() + last);
+    if (without(fewer)) {
+      pods = std::move(fewer);
+    } else if (last - first > 1) {
+      spare(pods, std::midpoint(first, last), last);
+      spare(pods, first, std::midpoint(first, last));
+    }
+  }
+
   Statement& statement_;
   const State& state_;
   const Unit& unit_;
   const Search& search_;
   const std::size_t start_ = statement_.mark();
+  std::size_t tries_left_ = std::min(kMostSparingTries, kMostSparingWork / unit_.needed);
 };
 
 }  // namespace

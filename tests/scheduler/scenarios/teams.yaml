@@ -324,3 +324,14 @@
   - create: [{name: older, ns: guest, gpu_request: 1, gpu_model: T4}, {name: slow, ns: owner, gpu_request: 1, gpu_model: T4}]
   - succeed: first
   - expect: {running: older}
+
+- name: at the limit of one model an urgent pod evicts nobody on another
+  config: {teams: {t: {namespaces: [one, two], limit: {models: {A100: {gpu: 1}}}}}}
+  nodes: {a: 64, b: 64, c: {gpus: 1, model: A100}, d: {gpus: 1, model: A100}}
+  steps:
+  - run: {name: fast, ns: two, gpu_request: 1, on: c, class: 1}
+  - create: {name: slow, ns: two, count: 1200, gpu_request: 0.1, gpu_model: T4, cpu: 0}
+  - wait: 30s
+  - create: {name: urgent, ns: one, gpu_request: 1, on: d, class: 5}
+  - wait: 5s
+  - expect: {evicted: fast, started: {urgent: 1}}
