@@ -3,8 +3,41 @@
 #include <algorithm>
 
 #include "scheduler/policy/order.hpp"
+#include "topology/model.hpp"
 
 namespace cellshare {
+namespace {
+
+// With each GPU whole, and more memory than any limit, since the GPUs are yet to be chosen.
+Charge most_taken_by(const Job& job) {
+  std::int64_t gpus = 0;
+  for (const auto& [turn, member] : job.waiting) {
+    for (const Demand& demand : member->pod.request.demands) gpus += demand.count;
+  }
+  return {gpus * kWholeGpu, GpuLimit::kUnlimited / 4, gpus * kWholeGpu, gpus};
+}
+
+// Whether it would hold both jobs on any model that the first can use. The other then waits at the
+// limit of another model.
+bool holds_both(const Ledger& ledger, const Allowance& allowance, const Job& job,
+                const Job& other) {
+  const auto& models = job.waiting.begin()->second->pod.request.models;
+  const auto asks_otherwise = [&](const auto& each) {
+    const Request& request = each.second->pod.request;
+    return request.wants_gpus() && request.models != models;
+  };
+  if (models.empty() || std::ranges::any_of(job.waiting, asks_otherwise)) return false;
+  Charge both = most_taken_by(job);
+  both.add(most_taken_by(other));
+  for (ModelId model = 0; model < ledger.models().size(); ++model) {
+    if (allows_model(models, ledger.models()[model]) &&
+        allowance.obstacle(std::array{std::pair(model, both)}, {}))
+      return false;
+  }
+  return true;
+}
+
+}  // namespace
 
 std::optional<Reason> start_obstacle(const State& state, const Job& job) {
   if (job.minimum == 0 && !job.started) return Reason{job.no_minimum};
@@ -19,7 +52,8 @@ std::optional<Reason> start_obstacle(const State& state, const Job& job) {
        each = each->above()) {
     const auto kept_for = state.quota_turns.find(each->holder());
     const Job* other = kept_for == state.quota_turns.end() ? nullptr : state.job(kept_for->second);
-    if (other != nullptr && other != &job && !goes_before(ledger, job, *other))
+    if (other != nullptr && other != &job && !goes_before(ledger, job, *other) &&
+        !holds_both(ledger, *each, job, *other))
       return Reason{each->holder() == job.ns ? Cause::kOverQuota : Cause::kOverLimit};
   }
   return std::nullopt;

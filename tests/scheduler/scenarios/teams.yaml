@@ -335,3 +335,19 @@
   - create: {name: urgent, ns: one, gpu_request: 1, on: d, class: 5}
   - wait: 5s
   - expect: {evicted: fast, started: {urgent: 1}}
+
+- name: a queue at the limit of one model holds back no pod for another
+  config:
+    teams:
+      org: {limit: {gpu: 5, models: {A100: {gpu: 2}}}}
+      x: {parent: org, namespaces: x}
+  nodes: {a: 4, b: {gpus: 4, model: A100}}
+  steps:
+  - run: {name: first, ns: x, gpu_request: 1, gpu_model: A100}
+  - create: {name: large, ns: x, gpu_request: 2, gpu_model: A100}
+  - wait: 70s
+  - create: [{name: fast, ns: x, gpu_request: 1, gpu_model: A100}, {name: any, ns: x, gpu_request: 1},
+             {name: slow, ns: x, count: 3, gpu_request: 1, gpu_model: T4}]
+  - expect: {started: {fast: 0, any: 0, slow: 2}}
+  - succeed: first
+  - expect: {started: {large: 1}}
