@@ -104,6 +104,11 @@ bool move_for(Cycle& cycle, const Unit& unit, int priority) {
   Statement statement(cycle.state);
   set_aside_own(statement, unit);
   set_aside_later(statement, cycle.state, job, Phase::kReserved);
+  // A place that is kept for a pod to come is not free, least of all for another replacement.
+  for (const auto& [id, other] : cycle.state.keeping()) {
+    if (other == &job) continue;
+    for (const Booking* each : other->in(Phase::kVacant, Phase::kVacant)) statement.put_back(each);
+  }
   Moving rule(statement.ledger(), job, priority, cycle.rules.min_runtime, cycle.now);
   job.preempting.ripe = std::min(job.preempting.ripe, rule.ripe());
   const std::size_t start = statement.mark();

@@ -18,12 +18,14 @@ class Moving : public Displacement {
 
   bool empty() const { return movable_.empty(); }
   // For a pod that turns out to have nowhere to go.
-  void spare(const Booking* pod) { movable_.erase(pod); }
+  void spare(const Booking* pod);
   // When a pod that was too young will be old enough.
   Time ripe() const { return ripe_; }
 
  private:
   std::set<const Booking*> movable_;
+  std::set<const Booking*> homebound_;  // those with room on no other node
+  int stuck_at_home_ = 0;
   Time now_;
   Time ripe_ = kNever;
 };

@@ -125,3 +125,48 @@
   - wait: 70s
   - expect: {keeping: [first, apart]}
   - run: {name: small, gpu_request: 1}
+
+- name: two moves for a higher priority never count on the same room
+  config: {minRuntime: 0s}
+  nodes: {a: 2}
+  steps:
+  - run: {name: one, gpu_request: 1, movable: true, controller: j, grace: 60}
+  - nodes: {b: 2}
+  - run: [{name: f, gpu_request: 1, on: a}, {name: two, gpu_request: 1, movable: true, controller: k, grace: 60}]
+  - succeed: f
+  - nodes: {c: 1, d: {gpus: 4, taints: [{key: far, effect: NoSchedule}]}}
+  - create: [{name: on-a, gpu_request: 2, on: a, class: 5}]
+  - expect: {moved: one}
+  - create: [{name: on-b, gpu_request: 2, on: b, class: 5}]
+  - wait: 5s
+  - expect: {moved: one}
+
+- name: a replacement that comes while the moved pod is ending keeps its room, at a limit too
+  config: {minRuntime: 0s, teams: {all: {namespaces: "*", limit: {gpu: 3}}}}
+  nodes: {a: {gpus: 2, offers: true}}
+  steps:
+  - run: {name: job, vendor: 1, movable: true, controller: j, grace: 30}
+  - nodes: {b: {gpus: 1, offers: true}}
+  - create: {name: large, vendor: 2}
+  - create: [{name: sneak, ns: other, gpu_request: 1}, {name: job2, vendor: 1, movable: true, controller: j}]
+  - wait: 40s
+  - expect: {running: [large, job2], moved: job}
+
+- name: pods that have nowhere else to go do not hide one that has
+  config: {minRuntime: 0s}
+  nodes: {a: 2, b: 2, c: 2, d: 2, e: 2, f: 2, g: 2, h: 2}
+  steps:
+  - run:
+    - {name: on-a, gpu_request: 1, movable: true, controller: p, on: a}
+    - {name: on-b, gpu_request: 1, movable: true, controller: p, on: b}
+    - {name: on-c, gpu_request: 1, movable: true, controller: p, on: c}
+    - {name: on-d, gpu_request: 1, movable: true, controller: p, on: d}
+    - {name: on-e, gpu_request: 1, movable: true, controller: p, on: e}
+    - {name: on-f, gpu_request: 1, movable: true, controller: p, on: f}
+    - {name: on-g, gpu_request: 1, movable: true, controller: p, on: g}
+    - {name: on-h, gpu_request: 1, movable: true, controller: p, on: h}
+  - nodes: {i: {gpus: 2, model: A100}}
+  - run: {name: job, gpu_request: 1, gpu_model: A100, movable: true, controller: j}
+  - nodes: {j: {gpus: 1, model: A100}}
+  - create: {name: large, gpu_request: 2}
+  - expect: {moved: job, on: {large: i}}
