@@ -39,7 +39,14 @@ const TeamSettings* Teams::named(std::string_view name) const {
 }
 
 const TeamSettings* Teams::holding(std::string_view ns) const {
-  const auto matches = [&](const std::string& pattern) { return matches_pattern(ns, pattern); };
+  const std::string name = lower(ns);
+  // There may be thousands, which the text around their stars rules out cheaply.
+  const auto matches = [&](std::string_view pattern) {
+    const auto star = pattern.find('*');
+    if (star == std::string_view::npos) return pattern == name;
+    return name.starts_with(pattern.substr(0, star)) &&
+           name.ends_with(pattern.substr(pattern.rfind('*') + 1)) && matches_pattern(name, pattern);
+  };
   const auto found = std::ranges::find_if(
       all, [&](const TeamSettings& team) { return std::ranges::any_of(team.namespaces, matches); });
   return found == all.end() ? nullptr : &*found;
