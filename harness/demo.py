@@ -6,14 +6,17 @@ import sys
 import time
 from pathlib import Path
 
-from . import programs
+from . import loopback, programs
+from .admission import enable_admission
+from .api import EVENTS, Object
 from .cluster import Cluster
 from .exporter import Reading
-from .objects import GIB, Placement, node, pod
+from .objects import GIB, Placement, node, offering, pod
 from .wait import ClusterError, until
 
 KEEP_HOURS = 2
 HOT_PERCENT = 95
+CELL_FILE = Path(__file__).with_name("demo.yaml").resolve()
 
 # As `nvidia-smi topo -m` prints it. The bridged pair is not the first that would be tried.
 TRAIN_LINKS = """\
@@ -39,20 +42,33 @@ def show(placed: Placement, why: str) -> None:
     print(f"  {placed.name:<12} {placed.node:<6} GPU {gpus:<4} {why}")
 
 
-def set_up(cluster: Cluster) -> None:
+def show_wait(name: str, event: str) -> None:
+    # What follows the first sentence is kube-scheduler's account of preemption.
+    print(f"  {name:<12} waits: {event.split('. ')[0]}")
+
+
+def set_up(cluster: Cluster, page: str) -> None:
     progress("Starting etcd, kube-apiserver, kube-scheduler, Prometheus and cellshare on loopback")
     cluster.exporter.report(Reading("small", 0, 0), Reading("video", 0, HOT_PERCENT),
-                            Reading("video", 1, 3), *(Reading("train", i, 0) for i in range(4)))
-    cluster.cellshare.flags = ["--config", str(Path(__file__).with_name("demo.yaml").resolve()),
+                            Reading("video", 1, 3),
+                            *(Reading(name, i, 0) for name in ("train", "lab") for i in range(4)))
+    cluster.cellshare.flags = ["--config", str(CELL_FILE), "--ui-listen", page,
                                "--prometheus", cluster.prometheus.url, "--usage-interval", "500ms"]
-    cluster.start()
-    cluster.add_nodes(node("small", 1, "Tesla T4", 16 * GIB),
-                      node("video", 2, "NVIDIA L4", 24 * GIB),
-                      node("train", 4, "NVIDIA A100", 80 * GIB, links=TRAIN_LINKS))
-    print(f"Kubernetes {cluster.api.get('/version')['gitVersion']} with three simulated GPU nodes")
+    cluster.prometheus.start(wait=False)
+    cluster.start_control_plane()
+    enable_admission(cluster)
+    cluster.cellshare.start()
+    cluster.scheduler.start()
+    cluster.prometheus.wait_ready()
+    cluster.add_nodes(*map(offering, [node("small", 1, "Tesla T4", 16 * GIB),
+                                      node("video", 2, "NVIDIA L4", 24 * GIB),
+                                      node("train", 4, "NVIDIA A100", 80 * GIB, links=TRAIN_LINKS),
+                                      node("lab", 4, "Tesla V100", 32 * GIB)]))
+    print(f"Kubernetes {cluster.api.get('/version')['gitVersion']} with four simulated GPU nodes")
     print("  small  1 x Tesla T4")
     print("  video  2 x NVIDIA L4, GPU 0 busy with work that no pod booked")
     print("  train  4 x NVIDIA A100, NVLink between GPUs 2 and 3")
+    print("  lab    4 x Tesla V100")
 
 
 def share_one_gpu(cluster: Cluster) -> None:
@@ -65,9 +81,8 @@ def share_one_gpu(cluster: Cluster) -> None:
         check(booked == number / 10, f"{number / 10} of the T4 to be booked, not {booked}")
         show(placed, f"share {grant['shareMilli'] / 1000:g} and {grant['memoryBytes'] / GIB:.1f}"
                      f" GiB; the GPU is now {number / 10:.0%} booked")
-    event = cluster.refuse(pod("notebook-11", "0.1", gpu_model="Tesla-T4"), "free GPU share")
-    # What follows the first sentence is kube-scheduler's account of preemption.
-    print(f"  {'notebook-11':<12} waits: {event.split('. ')[0]}")
+    show_wait("notebook-11",
+              cluster.refuse(pod("notebook-11", "0.1", gpu_model="Tesla-T4"), "free GPU share"))
 
 
 def use_nvlink(cluster: Cluster) -> None:
@@ -91,14 +106,54 @@ def avoid_heat(cluster: Cluster) -> None:
                  f" and the load {score['load'] / 1000:.0%}")
 
 
-def keep_running(cluster: Cluster) -> None:
+def start_together(cluster: Cluster) -> None:
+    print("\n4. A gang of two pods asks for a V100 each, and all four V100s are free")
+    first, second = (pod(f"ring-{number}", "1", gpu_model="Tesla-V100", group_name="ring",
+                         min_available="2") for number in (1, 2))
+    show_wait("ring-1", cluster.refuse(first, "gang"))
+    cluster.submit(second)
+    for placed in map(cluster.placed, ("ring-1", "ring-2")):
+        check(placed.node == "lab", f"{placed.name} on a V100, not on {placed.where}")
+        show(placed, "bound with the rest of its gang, now that ring-2 exists")
+
+
+def take_back(cluster: Cluster) -> None:
+    print("\n5. The team vision is guaranteed two GPUs, and another namespace borrows them")
+    loan = cluster.place(pod("sweep", "2", gpu_model="Tesla-V100"))
+    show(loan, "takes the last two V100s while vision is idle")
+    cluster.api.create("/api/v1/namespaces", {"metadata": {"name": "vision"}})
+    pods = "/api/v1/namespaces/vision/pods"
+    cluster.api.create(pods, pod("detector", "2", gpu_model="Tesla-V100"))
+    until("detector to be bound",
+          lambda: cluster.api.get(f"{pods}/detector")["spec"].get("nodeName"))
+    placed = Placement(cluster.api.get(f"{pods}/detector"))
+    check(placed.where == loan.where, f"detector on the GPUs of sweep, not on {placed.where}")
+    until("sweep to be told why it was evicted", lambda: cluster.api.items(
+        EVENTS, fieldSelector="reason=Reclaimed,involvedObject.name=sweep"))
+    print(f"  {'sweep':<12} is evicted, with the event Reclaimed, when vision asks for two V100s")
+    show(placed, "vision has its guarantee back")
+
+
+def run_unedited(cluster: Cluster) -> None:
+    print("\n6. An unedited pod asks for nvidia.com/gpu, with no label and no scheduler's name")
+    container = {"name": "main", "image": "none", "resources": {"limits": {"nvidia.com/gpu": "1"}}}
+    unedited: Object = {"metadata": {"name": "unedited"},
+                        "spec": {"containers": [container], "terminationGracePeriodSeconds": 0}}
+    placed = cluster.place(unedited)
+    shares = [grant["shareMilli"] for grant in placed.record.get("gpus", [])]
+    check(shares == [1000], f"one whole GPU for unedited, not {shares} thousandths")
+    show(placed, "a whole GPU, booked beside the shares so that no other pod gets it")
+
+
+def keep_running(cluster: Cluster, page: str) -> None:
     print(f"\nThe cluster runs until Ctrl-C, or for {KEEP_HOURS} hours. In another terminal:")
     print(f"  export KUBECONFIG={cluster.kubeconfig}")
+    print(f"  {programs.cellshare()} status --config {CELL_FILE}")
     kubectl = programs.kubernetes("kubectl")
-    print(f"  {kubectl} get pods -o wide")
+    print(f"  {kubectl} get pods -A -o wide")
     print(f"  {kubectl} delete pod notebook-1    # notebook-11 takes its share")
-    print(f"Metrics: {cluster.cellshare.status_url}/metrics    Log: {cluster.cellshare.log_file}",
-          flush=True)
+    print(f"Metrics: {cluster.cellshare.status_url}/metrics    Log: {cluster.cellshare.log_file}")
+    print(f"The page: http://{page}", flush=True)
     try:
         time.sleep(KEEP_HOURS * 3600)
     except KeyboardInterrupt:
@@ -107,22 +162,26 @@ def keep_running(cluster: Cluster) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev demo", description=__doc__)
-    parser.add_argument("--keep", action="store_true", help="leave the cluster running for kubectl")
+    parser.add_argument("--keep", action="store_true",
+                        help="leave the cluster running, for kubectl and the page")
     keep = parser.parse_args().keep
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, signal.default_int_handler)
     try:
         with Cluster() as cluster:
+            page = f"{loopback.HOST}:{loopback.free_port()}"
             try:
-                for step in (set_up, share_one_gpu, use_nvlink, avoid_heat):
-                    step(cluster)
+                set_up(cluster, page)
+                for step in (share_one_gpu, use_nvlink, avoid_heat, start_together, take_back,
+                             run_unedited):
                     sys.stdout.flush()
+                    step(cluster)
                 check("nodeName" not in cluster.pod("notebook-11")["spec"], "notebook-11 to wait")
             except ClusterError:
                 progress(f"cellshare's log ends:\n{cluster.cellshare.log_tail()}")
                 raise
             if keep:
-                keep_running(cluster)
+                keep_running(cluster, page)
     except ClusterError as error:
         progress(f"The demo failed: {error}")
         return 1

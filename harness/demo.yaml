@@ -1,4 +1,4 @@
-# The demo's cells: one rack of three simulated servers.
+# The demo's cells: one rack of four simulated servers.
 cellTypes:
   T4-SERVER:
     childCellType: Tesla T4
@@ -10,6 +10,11 @@ cellTypes:
     childCellNumber: 2
     childCellPriority: 40
     isNodeLevel: true
+  V100-SERVER:
+    childCellType: Tesla V100
+    childCellNumber: 4
+    childCellPriority: 60
+    isNodeLevel: true
   A100-SERVER:
     childCellType: NVIDIA A100
     childCellNumber: 4
@@ -17,7 +22,7 @@ cellTypes:
     isNodeLevel: true
   RACK:
     childCellType: T4-SERVER
-    childCellNumber: 3
+    childCellNumber: 4
 
 cells:
 - cellType: RACK
@@ -26,7 +31,11 @@ cells:
   - cellId: small
   - {cellId: video, cellType: L4-SERVER}
   - {cellId: train, cellType: A100-SERVER}
+  - {cellId: lab, cellType: V100-SERVER}
 
 scheduler:
+  teams:
+    vision: {namespaces: [vision], guarantee: {gpu: 2}}
+  minRuntime: 0s  # by default a borrower runs for five minutes before it is reclaimed
   usage:
     window: 2s  # the default of a minute is longer than the demo
