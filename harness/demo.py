@@ -125,7 +125,7 @@ def take_back(cluster: Cluster) -> None:
     pods = "/api/v1/namespaces/vision/pods"
     cluster.api.create(pods, pod("detector", "2", gpu_model="Tesla-V100"))
     until("detector to be bound",
-          lambda: cluster.api.get(f"{pods}/detector")["spec"].get("nodeName"))
+          lambda: "nodeName" in cluster.api.get(f"{pods}/detector")["spec"])
     placed = Placement(cluster.api.get(f"{pods}/detector"))
     check(placed.where == loan.where, f"detector on the GPUs of sweep, not on {placed.where}")
     until("sweep to be told why it was evicted", lambda: cluster.api.items(
