@@ -7,11 +7,11 @@ install(TARGETS cellshare-limiter LIBRARY DESTINATION lib/cellshare)
 file(CREATE_LINK cellshare ${PROJECT_BINARY_DIR}/kubectl-cellshare SYMBOLIC)
 install(FILES ${PROJECT_BINARY_DIR}/kubectl-cellshare TYPE BIN)
 
-install(DIRECTORY config deploy/helm deploy/manifests
+install(DIRECTORY config deploy/examples deploy/helm deploy/manifests
         DESTINATION ${CMAKE_INSTALL_DATADIR}/cellshare USE_SOURCE_PERMISSIONS
         REGEX "(\\.[ch]pp|/CMakeLists\\.txt|/generate\\.sh)$" EXCLUDE)
 install(DIRECTORY docs TYPE DOC)
-install(FILES README.md LICENSE TYPE DOC)
+install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The cellshare authors")

@@ -1,1 +1,1 @@
-"""A folder that tries cellshare on a real GPU; docs/limiter.md describes it."""
+"""A folder that tries cellshare on a real GPU; docs/tested.md describes it."""

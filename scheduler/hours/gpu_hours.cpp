@@ -93,7 +93,7 @@ GpuHours read_hours_from(const Prometheus& prometheus, const HoursOptions& optio
   if (booked.counted.empty() && pods.empty()) {
     reject(
         "it has none of cellshare's counters for the last {}; have it scrape the scheduler and the "
-        "agents, as docs/prometheus.md shows",
+        "agents, as docs/monitoring.md shows",
         format_time_span(period.seconds()));
   }
   if (!options.ns.empty()) {

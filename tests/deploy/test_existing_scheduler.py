@@ -1,4 +1,5 @@
-"""The role, the command and the configuration in docs/existing-scheduler.md."""
+"""The role, the command and the configuration that docs/install.md gives for a cluster's own
+kube-scheduler."""
 
 import re
 
@@ -11,7 +12,7 @@ from harness.cluster import Cluster
 from harness.objects import node, pod
 from harness.programs import ROOT
 
-PAGE = (ROOT / "docs/existing-scheduler.md").read_text()
+PAGE = (ROOT / "docs/install.md").read_text()
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
 
 
@@ -31,7 +32,8 @@ def user_pod(name, request):
 
 def test_gpu_pods_go_through_cellshare_and_others_do_not(cluster, tmp_path):
     cellshare = cluster.cellshare
-    role, config = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL))
+    role, config = (yaml.safe_load((ROOT / path).read_text())
+                    for path in re.findall(r"\(\.\./(deploy/examples/.*?)\)", PAGE))
     cluster.api.create(f"{RBAC}/clusterroles", role)
     cluster.api.create(f"{RBAC}/clusterrolebindings", {
         "metadata": role["metadata"], "subjects": [{"kind": "User", "name": "extender"}],
@@ -39,7 +41,7 @@ def test_gpu_pods_go_through_cellshare_and_others_do_not(cluster, tmp_path):
     pair = cluster.authority.client("extender", "extenders")
     cellshare.kubeconfig = cluster.apiserver.write_kubeconfig(tmp_path / "kubeconfig", user={
         "client-certificate": str(pair.certificate), "client-key": str(pair.key)})
-    cellshare.flags = re.search(r"^cellshare serve --kubeconfig=\S+ (.*)", PAGE, re.M)[1].split()
+    cellshare.flags = re.search(r"^ *cellshare serve --kubeconfig=\S+ (.*)", PAGE, re.M)[1].split()
     config["clientConnection"]["kubeconfig"] = str(cluster.kubeconfig)
     config["extenders"][0]["urlPrefix"] = cellshare.url
     cluster.scheduler.config = yaml.safe_dump(config)

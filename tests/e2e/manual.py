@@ -1,4 +1,7 @@
-"""Reads the manual: its pages, their fenced blocks, and the commands shown with their output."""
+"""Reads the manual: its pages, their fenced blocks, and the commands shown with their output.
+
+A YAML block that begins with `# NAME` is a file for its page's commands.
+"""
 
 import os
 import re

@@ -17,11 +17,11 @@ from harness.objects import GIB, node
 from harness.programs import ROOT
 from harness.prometheus import Prometheus
 from harness.wait import until
-from tests.e2e.manual import PAGES, Terminal, documents, files, transcript
+from tests.e2e.manual import PAGES, Terminal, documents, transcript
 from tests.e2e.support import wait_decided
 
 # These show the cluster as it is once the quick start's files are applied.
-AFTER_QUICK_START = {"README.md", "docs/inspect.md"}
+AFTER_QUICK_START = {"README.md", "docs/waiting.md"}
 
 
 def examples(wanted):
@@ -134,7 +134,7 @@ def as_agent(gpu):
 
 def test_the_scrape_config_feeds_the_scheduler(workstation, admission_flags, serve, tmp_path):
     """Debian's Prometheus has no Kubernetes discovery, so its targets are given to it."""
-    config = yaml.safe_load(files("docs/prometheus.md")["prometheus.yml"])
+    config = yaml.safe_load((ROOT / "deploy/examples/prometheus.yml").read_text())
     config["global"]["scrape_interval"] = "200ms"
     addresses = {"agent": workstation.exporter.address,
                  "scheduler": workstation.cellshare.status_url.removeprefix("http://")}

@@ -1,5 +1,6 @@
 """The manual's links resolve, and it names the flags, keys and metrics that the programs have."""
 
+import json
 import re
 import subprocess
 
@@ -14,12 +15,8 @@ FLAG = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
 # Helm's, dcgm-exporter's, kubelet's and ./dev's.
 OTHERS_FLAGS = {"--set", "--set-file", "--set-string", "--reuse-values", "--force-conflicts",
                 "--hpc-job-mapping-dir", "--root-dir", "--keep"}
-# Where a command's flags are looked up. The reference counts for all.
-HOME_PAGES = {"serve": ["prometheus"], "scheduler-config": [], "config": ["config", "inspect"],
-              "status": ["inspect", "prometheus"], "explain": ["inspect", "prometheus"],
-              "doctor": ["inspect", "prometheus"], "topology": ["topology", "inspect"],
-              "simulate": ["simulate", "inspect"], "cellshare-agent": ["agent", "inspect"],
-              "report": ["usage", "inspect", "prometheus"], "cellshare": []}
+REFERENCE = "docs/reference.md"
+MOST_WORDS = 18_000
 
 
 def spans(text):
@@ -31,8 +28,8 @@ def anchors(text):
             for title in re.findall(r"^#+ (.*)", prose(text), re.MULTILINE)}
 
 
-def section(page, title):
-    return PAGES[page].split(f"\n## {title}\n")[1].split("\n## ")[0]
+def section(page, title, level="##"):
+    return re.split(f"\n(?:##|{level}) ", PAGES[page].split(f"\n{level} {title}\n")[1])[0]
 
 
 def first_column(text):
@@ -61,15 +58,25 @@ def flags():
                  *read(agent_program(), "cellshare-agent")])
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", [*PAGES, "CHANGELOG.md"])
 def test_each_relative_link_resolves(page):
     def resolves(link):
         path, _, anchor = link.partition("#")
         target = (ROOT / page).parent / path if path else ROOT / page
         return target.exists() and (not anchor or anchor in anchors(target.read_text()))
 
-    links = re.findall(r"\]\((?!https?:)([^)]+)\)", prose(PAGES[page]))
+    links = re.findall(r"\]\((?!https?:)([^)]+)\)", prose((ROOT / page).read_text()))
     assert [link for link in links if not resolves(link)] == []
+
+
+def test_each_page_that_the_programs_and_the_chart_name_exists():
+    named = set().union(*(in_source(r"docs/\w+\.md", files) for files in (
+        "scheduler/**/*.cpp", "deploy/**/*.y*ml", "deploy/**/NOTES.txt", "hardware_kit/*.py")))
+    assert named <= set(PAGES)
+
+
+def test_the_manual_stays_short():
+    assert sum(len(PAGES[page].split()) for page in PAGES if page != "README.md") <= MOST_WORDS
 
 
 def test_the_readme_lists_each_page():
@@ -77,13 +84,21 @@ def test_the_readme_lists_each_page():
     assert set(PAGES) - set(listed) == {"README.md"}
 
 
+def documented_flags(command):
+    """The reference's common flags, and those in the command's own section or row."""
+    text = PAGES[REFERENCE].split("\n## Commands\n")[1].split("\n### Each command")[0]
+    name = " ".join(command[1:]) if command[0] == "cellshare" else command[0]
+    if f"\n### {name}\n" in PAGES[REFERENCE]:
+        text += section(REFERENCE, name, "###")
+    for row, own in re.findall(r"^\| `(.*?)` \|(.*)",
+                               section(REFERENCE, "Each command's own flags", "###"), re.MULTILINE):
+        text += own if f"{name} ".startswith(f"{row} ") else ""
+    return set(FLAG.findall(text))
+
+
 def test_each_flag_is_documented(flags):
-    missing = {}
-    for command, offered in flags.items():
-        topic = command[1] if command[0] == "cellshare" and command[1:] else command[0]
-        text = "".join(PAGES[f"docs/{page}.md"] for page in ["reference", *HOME_PAGES[topic]])
-        if absent := offered - set(FLAG.findall(text)):
-            missing[command] = absent
+    missing = {command: absent for command, offered in flags.items()
+               if (absent := offered - documented_flags(command))}
     assert "--ui-listen" in flags["cellshare", "serve"]
     assert missing == {}
 
@@ -106,22 +121,33 @@ def test_each_documented_flag_exists(flags, page):
 def test_the_reference_has_each_key_and_the_manual_no_other():
     keys = in_source(r'"sharedgpu/(\w+)"', "annotations/keys.hpp")
     keys |= in_source(r"sharedgpu/(sees[\w-]+)", "deploy/helm/cellshare/files/admission/*")
-    listed = first_column(section("docs/reference.md", "Keys"))
+    listed = first_column(section(REFERENCE, "Keys"))
     assert {key.removeprefix("sharedgpu/") for key in listed - {"sharedgpu/", "SharedGPU"}} == keys
     assert set(re.findall(r"sharedgpu/([\w-]+)", "".join(PAGES.values()))) <= keys
 
 
 def test_the_reference_has_each_metric_and_no_other():
-    listed = first_column(section("docs/reference.md", "Metrics"))
+    listed = first_column(section(REFERENCE, "Metrics"))
     assert {name.partition("{")[0] for name in listed} == in_source(
         r'"cellshare_(\w+)"', "scheduler/server/*.cpp")
 
 
-def test_troubleshooting_has_each_reason_for_a_refusal():
-    reasons = section("docs/troubleshooting.md", "A pod is Pending").split("| Other symptom")[0]
+def test_the_reference_has_each_setting_and_no_other():
+    schema = json.loads((ROOT / "config/schema.json").read_text())
+    settings = set()
+    for name, rule in schema["properties"]["scheduler"]["properties"].items():
+        if "$ref" in rule:
+            rule = schema["definitions"][rule["$ref"].rpartition("/")[2]]
+        settings |= {f"{name}.{inner}" for inner in rule.get("properties", ())} or {name}
+    listed = first_column(section(REFERENCE, "Settings"))
+    assert listed == settings
+
+
+def test_each_reason_for_a_refusal_is_listed():
+    reasons = section("docs/waiting.md", "Reasons")
     assert first_column(reasons) == in_source(r'\{"(\w+)",', "scheduler/model/reason.cpp")
 
 
 def test_each_link_that_doctor_checks_is_listed():
-    assert first_column(section("docs/inspect.md", "doctor")) == in_source(
+    assert first_column(section("docs/install.md", "Checking the installation")) == in_source(
         r'exam\.check\("(\w+)"', "scheduler/doctor/doctor.cpp")

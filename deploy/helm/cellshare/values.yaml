@@ -6,6 +6,7 @@ image:
 imagePullSecrets: []  # such as [{name: registry}]
 
 # The text of kubeshare-config.yaml: --set-file config=FILE. A change needs no restart.
+# See docs/nodes.md, and docs/reference.md for its settings.
 config: ""
 
 # Where to read live GPU use. Without a URL, bookings alone decide.
@@ -31,7 +32,7 @@ gpuPods:
   runtimeClass: ""  # nvidia, without the agent, where that is not the nodes' default runtime
 
 scheduler:
-  replicas: 1
+  replicas: 1  # 2 for failover, which also adds a disruption budget
   extraArgs: []  # for `cellshare serve`, each as --flag=value
   resources:
     requests: {cpu: 100m, memory: 128Mi}
@@ -86,6 +87,7 @@ limiter:
 gke:
   criticalPodsQuota: false  # without one, GKE refuses the system priority classes here
   driverInstaller:
+    # It runs unless a driver is loaded, and puts the agent on the host's network.
     enabled: false  # Google's installer for Container-Optimized OS, as the agent's init container
     image: cos-nvidia-installer:fixed  # preloaded on the nodes
     pullPolicy: Never

@@ -9,7 +9,7 @@
 namespace cellshare {
 namespace {
 
-// One set of weights for every cluster; docs/packing.md says what each term is for.
+// One set of weights for every cluster; docs/architecture.md says what each term is for.
 constexpr double kChances = 10;   // pods that are offered a GPU's room before it counts as lost
 constexpr double kYoungMix = 20;  // pods
 constexpr double kLeastDoubt = 0.005;

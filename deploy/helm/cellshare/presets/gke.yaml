@@ -1,4 +1,4 @@
-# GKE Standard, with Container-Optimized OS. See docs/platforms.md.
+# GKE Standard, with Container-Optimized OS. See docs/install.md.
 agent:
   nodeLabel: cloud.google.com/gke-accelerator
   driverDir: /home/kubernetes/bin/nvidia

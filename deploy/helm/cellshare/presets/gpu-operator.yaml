@@ -1,3 +1,3 @@
-# NVIDIA's GPU Operator. See docs/platforms.md.
+# NVIDIA's GPU Operator. See docs/install.md.
 agent:
   nodeSelector: {nvidia.com/gpu.present: "true"}

@@ -1,2 +1,2 @@
-# k3s, with NVIDIA's driver on the hosts. The defaults suit it. See docs/platforms.md.
+# k3s, with NVIDIA's driver on the hosts. The defaults suit it. See docs/install.md.
 {}

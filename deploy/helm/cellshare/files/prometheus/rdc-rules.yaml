@@ -1,4 +1,4 @@
-# Gives pod labels to the series of AMD's RDC exporter, which has none. See docs/usage.md.
+# Gives pod labels to the series of AMD's RDC exporter, which has none. See docs/monitoring.md.
 groups:
   - name: cellshare-rdc
     rules:
