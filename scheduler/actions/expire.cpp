@@ -1,5 +1,7 @@
 #include "scheduler/actions/expire.hpp"
 
+#include "scheduler/policy/starvation.hpp"
+
 namespace cellshare {
 namespace {
 
@@ -12,9 +14,27 @@ Bookings unsettled_where(const State& state, Test test) {
   return found;
 }
 
+// While the room that a job waits for is coming free, it need not look elsewhere.
+void renew_reservations(Cycle& cycle) {
+  State& state = cycle.state;
+  const auto has_ended = [&](const std::string& uid) { return !is_bound(state.phase(uid)); };
+  const auto is_due = [&](const Booking& each) {
+    return each.phase == Phase::kReserved && cycle.now >= each.deadline;
+  };
+  for (const Booking* booking : unsettled_where(state, is_due)) {
+    Job& job = *booking->job;
+    if (!is_due(*booking) || std::erase_if(job.outlasting, has_ended) == 0) continue;
+    const Time deadline = cycle.now + reservation_time(job, cycle.rules);
+    ++job.reservations_made;
+    for (const Booking* each : job.in(Phase::kReserved, Phase::kReserved))
+      state.set_phase(*each, Phase::kReserved, deadline);
+  }
+}
+
 }  // namespace
 
 void expire(Cycle& cycle) {
+  renew_reservations(cycle);
   State& state = cycle.state;
   const auto is_due = [&](const Booking& each) { return cycle.due(each.deadline); };
   for (const Booking* booking : unsettled_where(state, is_due)) {

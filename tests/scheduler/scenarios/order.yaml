@@ -103,3 +103,15 @@
   - wait: 13s
   - {expect: {keeping: []}, pause: false}
   - expect: {running: waiter}
+
+- name: a reservation whose room is coming free stays where it is
+  nodes: {a: 2, b: 2}
+  steps:
+  - run: [{name: on-a, count: 2, gpu_request: 1, on: a}, {name: on-b, count: 4, gpu_request: 0.5, on: b}]
+  - create: {name: large, gpu_request: 2}
+  - wait: 2m
+  - succeed: on-a-0
+  - create: {name: small, gpu_request: 1}
+  - wait: 6m
+  - succeed: on-a-1
+  - expect: {running: [on-b, large]}
