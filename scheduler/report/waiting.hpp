@@ -20,6 +20,8 @@ struct WaitingView {
   bool gated = false;
   std::string request;
   std::vector<WaitReason> reasons;
+  std::string cause;  // one sentence, as `explain` gives it
+  std::vector<std::string> remedies;
 };
 
 struct WaitingList {
