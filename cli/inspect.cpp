@@ -8,7 +8,7 @@ namespace cellshare {
 namespace {
 
 struct InspectCommand : ClusterCommand {
-  std::string pod;
+  std::vector<std::string> subject;
   std::string file;
   bool all_nodes = false;
   std::optional<std::string> probe;
@@ -27,11 +27,14 @@ void run_status(const InspectCommand& options) {
 }
 
 void run_explain(const InspectCommand& options) {
-  if (options.pod.empty() && options.file.empty())
+  if (options.subject.empty() && options.file.empty())
     throw CLI::RequiredError("A pod's name, or -f FILE,");
   Snapshot snapshot(options.cluster);
-  const auto explanations = options.file.empty() ? std::vector{explain_pod(snapshot, options.pod)}
-                                                 : explain_manifest(snapshot, options.file);
+  const auto explanations =
+      options.file.empty()
+          ? explain_pods(snapshot, fmt::format("{}", fmt::join(options.subject, "/")),
+                         options.all_nodes || options.json())
+          : explain_manifest(snapshot, options.file);
   print_notes(snapshot);
   Screen screen = terminal_screen();
   for (const Explanation& each : explanations) {
@@ -70,12 +73,17 @@ void add_inspect_commands(CLI::App& app) {
       "List only this namespace's pods", run_status);
   CLI::App& explain = add("explain", "Say why a pod waits, or why it is where it is",
                           "The pod's namespace", run_explain);
-  auto* pod = explain.add_option("pod", options->pod, "NAME, or NAMESPACE/NAME");
+  auto* pod =
+      explain
+          .add_option("pod", options->subject,
+                      "POD, NAMESPACE/POD, or a Deployment, Job or StatefulSet, as in job/NAME")
+          ->expected(1, 2);
   explain
       .add_option("-f,--filename", options->file,
                   "A dry run of the pods in a manifest; - for standard input")
       ->excludes(pod);
-  explain.add_flag("--all", options->all_nodes, "List every node that is ruled out");
+  explain.add_flag("--all", options->all_nodes,
+                   "List every node that is ruled out, and each waiting pod of a workload");
   CLI::App& doctor =
       add("doctor", "Check each link of the chain, and give the fix for a broken one",
           "Where to try the webhook, with a dry run", run_doctor);

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "scheduler/engine/engine.hpp"
+#include "scheduler/engine/sidelines.hpp"
 
 namespace cellshare {
 
@@ -33,6 +34,7 @@ class SharedEngine {
 
     Engine* operator->() const { return &shared_.engine_; }
     Engine& operator*() const { return shared_.engine_; }
+    Sidelines& sidelines() const { return shared_.sidelines_; }
 
    private:
     std::lock_guard<std::mutex> lock_;
@@ -59,6 +61,7 @@ class SharedEngine {
 
   std::mutex mutex_;
   Engine engine_;
+  Sidelines sidelines_;
   std::atomic<std::size_t> queue_length_ = 0;
   std::atomic<Time> held_since_ = kNever;
   Time minute_ends_;

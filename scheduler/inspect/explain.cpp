@@ -5,9 +5,12 @@
 #include "base/file.hpp"
 #include "base/timestamp.hpp"
 #include "scheduler/inspect/manifest.hpp"
+#include "scheduler/inspect/subject.hpp"
 #include "scheduler/kubernetes/dialects/translation.hpp"
 #include "scheduler/kubernetes/pod_reader.hpp"
+#include "scheduler/report/causes.hpp"
 #include "scheduler/report/why_there.hpp"
+#include "scheduler/server/sync/sync.hpp"
 
 namespace cellshare {
 namespace {
@@ -29,7 +32,23 @@ std::optional<AdmissionSettings> admission_of(const Snapshot& snapshot) {
   return settings;
 }
 
-Explanation explain_bound(Snapshot& snapshot, JsonView object) {
+// How much of the cluster the snapshot has.
+enum class Sight : std::uint8_t { kCluster, kNamespace };
+
+// Only the node says that a GPU has failed, so without it the server's warning must do.
+void note_failed_gpus(Snapshot& snapshot, Explanation& result) try {
+  snapshot.remote.list(
+      api_path("/api/v1", result.pod.ns, "events"),
+      "&fieldSelector=" + http::encode("reason=GPUFailed,involvedObject.uid=" + result.pod.uid),
+      [&](JsonView event) {
+        result.troubles.push_back(
+            fmt::format("at {}: {}", event["lastTimestamp"].text(), event["message"].text()));
+      });
+} catch (const Forbidden& error) {
+  result.notes.push_back(fmt::format("its events are left out: {}", error.what()));
+}
+
+Explanation explain_bound(Snapshot& snapshot, JsonView object, Sight sight) {
   const auto [event, problem] = read_bound_pod(object);
   Pod pod = read_pod(object);
   pod.request = request_behind(object, event.booking);
@@ -44,10 +63,25 @@ Explanation explain_bound(Snapshot& snapshot, JsonView object) {
     if (record.empty()) result.notes.emplace_back("KubeShare placed it, and cellshare adopted it");
     if (!record.empty()) allocation.score = read_allocation(record).score;
   }
+  snapshot.read_group(pod);
+  if (sight == Sight::kNamespace && !is_finished(object)) note_failed_gpus(snapshot, result);
   const auto engine = snapshot.cluster.engine();
+  note_troubles(engine->ledger(), result);
+  if (sight == Sight::kNamespace) {
+    result.place = Explanation::Place{.node = allocation.node};
+    for (const GpuGrant& grant : allocation.gpus) result.place->gpus.push_back(grant.index);
+    return result;
+  }
   result.place = describe_place(engine->inquire(event.uid, clock_now()), pod, allocation,
                                 engine->ledger().all_nodes());
   return result;
+}
+
+void note_last_try(JsonView object, Explanation& result) {
+  // What follows is about resource claims and its own preemption.
+  const std::string said = condition_of(object, "PodScheduled")["message"].string();
+  const auto end = std::min(said.find(" no new claims"), said.find(" preemption:"));
+  if (!said.empty()) result.notes.push_back("kube-scheduler last said: " + said.substr(0, end));
 }
 
 // What is outside the engine's view.
@@ -55,44 +89,54 @@ void note_the_rest(const Snapshot& snapshot, JsonView object, const Pod& pod, bo
                    Explanation& result) {
   auto& notes = result.notes;
   const JsonView spec = object["spec"];
-  const std::string ours = snapshot.scheduler_name();
-  const bool elsewhere = spec["schedulerName"].text() != ours;
+  const bool elsewhere = spec["schedulerName"].text() != snapshot.scheduler_name();
   if (elsewhere && pod.request.in_vendor_form()) {
     notes.push_back(fmt::format("the scheduler {} places it, and takes no notice of GPU shares",
                                 spec["schedulerName"].text()));
-  } else if (elsewhere && pod.request.wants_gpus()) {
-    result.remedies.insert(result.remedies.begin(),
-                           fmt::format("it names the scheduler {}, which gives it no GPU; set "
-                                       "schedulerName: {}, or install the webhook",
-                                       spec["schedulerName"].text(), ours));
   }
-  for (const JsonView gate : spec["schedulingGates"].items()) {
-    const auto name = gate["name"].text();
-    notes.push_back(name == keys::kGate
-                        ? "the queue is long, so it is gated until it fits and its turn has come"
-                        : fmt::format("no scheduler tries it until its gate {} is removed", name));
-  }
-  if (!result.fits_alone && pod.may_preempt && !spec["priorityClassName"].text().empty())
+  if (pod.gated)
+    notes.emplace_back("the queue is long, so it is gated until it fits and its turn has come");
+  if (!result.fits_alone && pod.may_preempt && !spec["priorityClassName"].text().empty() &&
+      result.diagnosis.reason != wait_reason::kBudget)
     notes.emplace_back(
         "with its priority class it may evict pods of lower priority, which is not tried here");
   if (pod.constraints.opaque())
     notes.emplace_back(
         "volumes, resource claims, and affinity and spread toward pods outside its gang are "
         "kube-scheduler's to judge, and are not counted here");
+  note_last_try(object, result);
   const JsonView last_try = condition_of(object, "PodScheduled");
-  // What follows is about resource claims and its own preemption.
-  const std::string said = last_try["message"].string();
-  const auto end = std::min(said.find(" no new claims"), said.find(" preemption:"));
-  if (!said.empty()) notes.push_back("kube-scheduler last said: " + said.substr(0, end));
   if (!dry_run && !elsewhere && (!last_try || last_try["reason"].text() == "SchedulerError"))
-    result.remedies.emplace_back(
+    result.diagnosis.remedies.emplace_back(
         "no scheduler has got as far as judging it; if that lasts, run `cellshare doctor`");
+}
+
+Explanation explain_from_event(Snapshot& snapshot, JsonView object) {
+  const Pod pod = read_pod(object);
+  Explanation result{.pod = pod.ref};
+  if (pod.problem.empty()) result.request = describe_request(pod.request, pod.typed_models);
+  // This user cannot see what our scheduler is called, so only a gate is sure.
+  const Diversion diversion{.gate = read_diversion(object, pod, {}).gate};
+  const auto engine = snapshot.cluster.engine();
+  const auto& told = engine.sidelines().told;
+  if (const auto said = told.find(pod.ref.uid); said != told.end()) {
+    result.diagnosis = said->second;
+  } else if (diversion || !pod.problem.empty()) {
+    result.diagnosis = diagnose_unqueued(pod, diversion);
+  } else {
+    result.diagnosis = {"untold",
+                        "cellshare has yet to say why, in an event on the pod",
+                        {"ask again in a moment; if that lasts, have an administrator run "
+                         "`cellshare doctor`"}};
+  }
+  note_last_try(object, result);
+  return result;
 }
 
 Explanation explain_unbound(Snapshot& snapshot, JsonView object, bool dry_run) {
   Pod pod = read_pod(object);
-  if (!pod.problem.empty())
-    return {.pod = pod.ref, .remedies = {"correct its request: " + pod.problem}};
+  const Diversion diversion = read_diversion(object, pod, snapshot.scheduler_name());
+  if (!pod.problem.empty()) return {.pod = pod.ref, .diagnosis = diagnose_unqueued(pod, diversion)};
   if (dry_run)
     pod.created = format_timestamp(std::chrono::system_clock::now() + std::chrono::seconds(1));
   snapshot.enqueue(pod);
@@ -106,24 +150,33 @@ Explanation explain_unbound(Snapshot& snapshot, JsonView object, bool dry_run) {
   for (Pod copy = pod; dry_run && lacks_members(); snapshot.enqueue(copy))
     copy.ref.uid = added.emplace_back(fmt::format("{}-{}", pod.ref.uid, added.size()));
 
-  Explanation result = explain_waiting(*snapshot.cluster.engine(), pod, clock_now());
+  Explanation result = explain_waiting(snapshot.cluster.engine(), pod, clock_now());
   if (added.size() > 1)
     result.notes.push_back(fmt::format(
         "this takes the gang to have {} members like it, the least that it needs", added.size()));
-  for (const std::string& uid : added) snapshot.cluster.tell(event::PodWithdrawn{uid});
+  if (dry_run || diversion) {
+    for (const std::string& uid : added) snapshot.cluster.tell(event::PodWithdrawn{uid});
+  }
+  if (dry_run && result.diagnosis.reason == wait_reason::kItsTurn) result.diagnosis = {};
+  if (diversion) {
+    const Diagnosis later = std::exchange(result.diagnosis, diagnose_unqueued(pod, diversion));
+    if (dry_run) std::ranges::copy(later.remedies, std::back_inserter(result.diagnosis.remedies));
+  }
   note_the_rest(snapshot, object, pod, dry_run, result);
   return result;
 }
 
-Explanation explain(Snapshot& snapshot, JsonView object, bool dry_run) {
+Explanation explain(Snapshot& snapshot, JsonView object, bool dry_run, Sight sight) {
   const bool bound = !node_of(object).empty();
   Explanation result{.pod = read_pod_ref(object)};
   if (dry_run && bound) {
-    result.remedies.emplace_back("it sets nodeName, so no scheduler places it; remove that");
+    result.diagnosis.remedies.emplace_back(
+        "it sets nodeName, so no scheduler places it; remove that");
   } else if (bound) {
-    result = explain_bound(snapshot, object);
+    result = explain_bound(snapshot, object, sight);
   } else if (!is_finished(object)) {
-    result = explain_unbound(snapshot, object, dry_run);
+    result = sight == Sight::kCluster ? explain_unbound(snapshot, object, dry_run)
+                                      : explain_from_event(snapshot, object);
   }
   result.state = dry_run               ? "dry-run"
                  : is_finished(object) ? "finished"
@@ -139,26 +192,51 @@ bool is_valid_in_dialects(std::string_view manifest) try {
   return false;
 }
 
+Sight read_what_is_allowed(Snapshot& snapshot, const std::string& ns) {
+  try {
+    snapshot.read_everything();
+    snapshot.read_notices(ns);
+    snapshot.fill_queue();
+    return Sight::kCluster;
+  } catch (const Forbidden&) {
+    snapshot.notes = {
+        "you may not list the cluster's nodes and pods, so this is from the namespace's pods and "
+        "events alone"};
+  }
+  snapshot.read_pods(ns);
+  snapshot.read_notices(ns);
+  return Sight::kNamespace;
+}
+
 }  // namespace
 
-Explanation explain_pod(Snapshot& snapshot, const std::string& name) {
-  // As kubectl takes it, or as `status` prints it.
-  const auto parts = tokens(name, "/");
-  if (parts.empty() || parts.size() > 2)
-    reject("{} is no pod's name; write NAME or NAMESPACE/NAME", quote(name));
-  const bool has_space = parts.size() == 2 && parts[0] != "pod" && parts[0] != "pods";
-  const std::string path = kube::pod_path(has_space ? parts[0] : snapshot.ns(), parts.back());
-  const auto fetch = [&] {
-    Document pod = snapshot.remote.get(path);
-    if (!pod)
-      reject("there is no pod {} in the namespace {}; check -n", quote(parts.back()),
-             has_space ? parts[0] : snapshot.ns());
-    return pod;
-  };
-  fetch();  // before the long read of the cluster, and again after it, so that it is no older
-  snapshot.read_everything();
-  snapshot.fill_queue();
-  return explain(snapshot, fetch().root(), false);
+std::vector<Explanation> explain_pods(Snapshot& snapshot, const std::string& name, bool each_pod) {
+  // Before the long read of the cluster, and again after it, so that they are no older.
+  const auto fetch = [&] { return find_pods(snapshot.remote, snapshot.ns(), name); };
+  const Sight sight = read_what_is_allowed(snapshot, read_pod_ref(fetch().front().root()).ns);
+  std::vector<Explanation> explanations;
+  // By shape and gang: its explanation, and the pods that it also stands for.
+  std::map<std::pair<std::size_t, std::string>, std::pair<std::size_t, std::vector<std::string>>>
+      alike;
+  for (const Document& each : fetch()) {
+    if (!each_pod && node_of(each.root()).empty() && !is_finished(each.root())) {
+      const Pod pod = read_pod(each.root());
+      const auto [first, is_new] = alike.try_emplace({shape_of(pod), pod.gang.name});
+      if (!is_new) {
+        first->second.second.push_back(pod.ref.name);
+        continue;
+      }
+      first->second.first = explanations.size();
+    }
+    explanations.push_back(explain(snapshot, each.root(), false, sight));
+  }
+  for (const auto& [kind, folded] : alike) {
+    const auto& [position, names] = folded;
+    if (names.empty()) continue;
+    explanations[position].notes.push_back(
+        fmt::format("also waiting, with the same request: {}; see --all", name_some(names)));
+  }
+  return explanations;
 }
 
 std::vector<Explanation> explain_manifest(Snapshot& snapshot, const std::string& file) {
@@ -179,7 +257,7 @@ std::vector<Explanation> explain_manifest(Snapshot& snapshot, const std::string&
   for (const event::GroupChanged& group : manifest.groups) snapshot.assume(group);
   explanations.reserve(manifest.pods.size());
   for (const Document& pod : manifest.pods)
-    explanations.push_back(explain(snapshot, pod.root(), true));
+    explanations.push_back(explain(snapshot, pod.root(), true, Sight::kCluster));
   return explanations;
 }
 

@@ -1,5 +1,7 @@
 #include "scheduler/inspect/snapshot.hpp"
 
+#include <algorithm>
+#include <limits>
 #include <set>
 
 #include "base/file.hpp"
@@ -9,20 +11,21 @@
 #include "scheduler/kubernetes/pod_reader.hpp"
 #include "scheduler/kubernetes/quota_reader.hpp"
 #include "scheduler/kubernetes/slice_reader.hpp"
+#include "scheduler/report/causes.hpp"
+#include "scheduler/server/effects/wait_notices.hpp"
 #include "scheduler/server/sync/sync.hpp"
 #include "scheduler/server/sync/usage_feed.hpp"
 
 namespace cellshare {
 namespace {
 
-Unplaced read_unplaced(JsonView object) {
+Unplaced read_unplaced(JsonView object, const std::string& our_scheduler) {
   Unplaced each{.pod = read_pod(object), .scheduler = object["spec"]["schedulerName"].string()};
-  for (const JsonView gate : object["spec"]["schedulingGates"].items()) {
-    if (each.other_gate.empty() && gate["name"].text() != keys::kGate)
-      each.other_gate = gate["name"].text();
-  }
+  each.diversion = read_diversion(object, each.pod, our_scheduler);
   const JsonView condition = condition_of(object, "PodScheduled");
   if (condition["reason"].text() == "SchedulerError") each.last_error = condition["message"].text();
+  each.kept_out =
+      condition["message"].text().find(cause_text(Cause::kReserved)) != std::string::npos;
   return each;
 }
 
@@ -88,17 +91,32 @@ void Snapshot::read_nodes(const std::function<void(JsonView)>& also) {
   });
 }
 
-void Snapshot::read_pods() {
-  PodSync sync(cluster, scheduler_name(), {});
-  remote.list(PodSync::kPath, "&fieldSelector=" + http::encode(PodSync::kSelector),
-              [&](JsonView pod) {
+void Snapshot::read_pods(const std::string& only_ns) {
+  const std::string ours = scheduler_name();
+  PodSync sync(cluster, ours, {});
+  remote.list(api_path("/api/v1", only_ns, "pods"),
+              "&fieldSelector=" + http::encode(PodSync::kSelector), [&](JsonView pod) {
                 if (!node_of(pod).empty() || is_finished(pod)) return sync.changed(pod);
-                if (pod["metadata"]["deletionTimestamp"] || is_placeholder(pod)) return;
-                Unplaced each = read_unplaced(pod);
-                if ((each.pod.request.wants_gpus() && !each.pod.request.in_vendor_form()) ||
-                    !each.pod.problem.empty() || each.scheduler == scheduler_name())
-                  unplaced.push_back(std::move(each));
+                if (is_placeholder(pod)) return;
+                Unplaced each = read_unplaced(pod, ours);
+                if (concerns_us(pod, each.pod, ours)) unplaced.push_back(std::move(each));
               });
+}
+
+void Snapshot::read_notices(const std::string& only_ns) try {
+  if (unplaced.empty()) return;
+  remote.list(api_path("/api/v1", only_ns, "events"),
+              "&fieldSelector=" + http::encode(fmt::format("reason={}", WaitNotice::kReason)),
+              [&](JsonView event) {
+                auto notice = read_wait_notice(event);
+                if (!notice) return;
+                const std::string uid = event["involvedObject"]["uid"].string();
+                heard_[uid] = notice->heard;
+                cluster.engine().sidelines().told[uid] = std::move(notice->diagnosis);
+              });
+} catch (const Forbidden& error) {
+  notes.push_back(
+      fmt::format("what only the server knows of waiting pods is left out: {}", error.what()));
 }
 
 void Snapshot::read_live_use() {
@@ -151,18 +169,22 @@ void Snapshot::assume(const event::GroupChanged& group) {
   cluster.tell(group);
 }
 
-void Snapshot::enqueue(Pod pod) {
-  const GroupRef& group = pod.gang.group;
+void Snapshot::read_group(const Pod& member) {
+  const GroupRef& group = member.gang.group;
   if (group.kind != GroupKind::kNone && groups_read_.insert(group.key).second) {
     const GroupType& type = group_type(group.kind);
     try {
       const Document found =
-          remote.get(api_path(type.api_root(), pod.ref.ns, type.resource, group.name));
+          remote.get(api_path(type.api_root(), member.ref.ns, type.resource, group.name));
       if (found) cluster.tell(type.read(found.root()));
     } catch (const Forbidden& error) {
       notes.push_back(fmt::format("a {} is taken to be missing: {}", type.kind, error.what()));
     }
   }
+}
+
+void Snapshot::enqueue(Pod pod) {
+  read_group(pod);
   if (!pod.gang.name.empty() && !pod.constraints.volume_claims.empty()) read_claims(pod.ref.ns);
   cluster.tell(event::PodPending{.pod = std::move(pod), .waits = true});
 }
@@ -178,10 +200,21 @@ void Snapshot::read_claims(const std::string& ns) {
 }
 
 void Snapshot::fill_queue() {
+  // Pods of one second stand in the order in which the server heard of them.
+  std::ranges::stable_sort(unplaced, {}, [&](const Unplaced& each) {
+    const auto heard = heard_.find(each.pod.ref.uid);
+    return heard == heard_.end() ? std::numeric_limits<std::uint64_t>::max() : heard->second;
+  });
   for (const Unplaced& each : unplaced) {
-    if (!each.pod.problem.empty() ||
-        (each.scheduler == scheduler_name() && each.other_gate.empty()))
+    const std::string& uid = each.pod.ref.uid;
+    // Until the server's event comes, kube-scheduler's word will do.
+    if (each.kept_out)
+      cluster.engine().sidelines().told.try_emplace(uid, diagnose_kept_room("", {}));
+    if (each.diversion) {
+      cluster.engine().sidelines().diverted[uid] = {each.pod, each.diversion};
+    } else {
       enqueue(each.pod);
+    }
   }
   cluster.engine()->allocate_only(clock_now());
 }

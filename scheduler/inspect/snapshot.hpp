@@ -22,9 +22,10 @@ struct InspectOptions {
 // A pod without a node that asks for GPUs, or names our scheduler.
 struct Unplaced {
   Pod pod;
-  std::string other_gate;  // the first that is not ours
+  Diversion diversion;
   std::string scheduler;   // that it names
   std::string last_error;  // if its scheduler failed, rather than refused it
+  bool kept_out = false;   // at its last try, by room that is kept for another
 };
 
 // The cluster at one moment, read into the same ledger as the server's. Each step throws
@@ -37,13 +38,17 @@ class Snapshot {
   void find_installation();
   void load_config();
   void read_nodes(const std::function<void(JsonView)>& also = {});
-  void read_pods();
+  void read_pods(const std::string& only_ns = {});
   void read_live_use();
   // All of them, going on with a note where only the chart or Prometheus is out of reach.
   void read_everything();
 
   // Gives the engine the pods that wait for our scheduler, and has it hand out the free room.
   void fill_queue();
+  // What the server has said of the waiting pods, for before fill_queue.
+  void read_notices(const std::string& only_ns = {});
+  // The object that gives a gang its size, if there is one.
+  void read_group(const Pod& member);
   // In place of what the cluster has.
   void assume(const event::GroupChanged& group);
   // Gives it one more, as if kube-scheduler had refused it.
@@ -71,6 +76,7 @@ class Snapshot {
   void read_slices();
   void read_resource_quotas();
   void read_claims(const std::string& ns);
+  std::map<std::string, std::uint64_t> heard_;  // by UID, as in the server's Turn
   std::set<std::string> groups_read_;
   std::set<std::string> claims_read_;  // namespaces
 };

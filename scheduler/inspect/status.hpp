@@ -5,7 +5,7 @@
 
 namespace cellshare {
 
-// With every waiting GPU pod, also those that the server never hears of.
+// What the page would show.
 Overview take_status(Snapshot& snapshot);
 
 }  // namespace cellshare

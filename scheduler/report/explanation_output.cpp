@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "scheduler/report/causes.hpp"
 #include "scheduler/report/explanation.hpp"
 
 namespace cellshare {
@@ -46,25 +47,33 @@ std::vector<std::string> describe_misses(std::span<const Explanation::Miss> miss
 }  // namespace
 
 void draw_explanation(const Explanation& explanation, bool all_nodes, Screen& screen) {
-  const auto& [pod, state, request, fits_alone, place, misses, remedies, notes] = explanation;
+  const auto& [pod, state, request, fits_alone, place, misses, diagnosis, troubles, notes] =
+      explanation;
   const bool unbound = state == "waiting" || state == "dry-run";
   const std::string where =
       !place                ? ""
       : place->gpus.empty() ? place->node
                             : fmt::format("{}, GPU {}", place->node, fmt::join(place->gpus, ","));
-  const std::string verdict =
-      state == "bound"      ? "is on " + where
-      : state == "finished" ? "has finished" + (place ? "; it was on " + where : "")
-      : state == "waiting"  ? "is waiting" + (place ? ", although it fits on " + where : "")
-      : place               ? "would go to " + where
-                            : "would wait";
+  const std::string verdict = state == "bound" ? "is on " + where
+                              : state == "finished"
+                                  ? "has finished" + (place ? "; it was on " + where : "")
+                              : state == "waiting" ? "is waiting"
+                              : place              ? "would go to " + where
+                                                   : "would wait";
   screen.add(pod.full_name(), Screen::Ink::kBold);
-  screen.line(' ' + verdict,
-              place && state != "waiting" ? Screen::Ink::kGreen : Screen::Ink::kYellow);
+  screen.line(' ' + verdict, place && state != "waiting" && troubles.empty()
+                                 ? Screen::Ink::kGreen
+                                 : Screen::Ink::kYellow);
   if (!request.empty())
     screen.line(fmt::format("It {} for {}.", unbound ? "asks" : "asked", request));
 
-  if (place) draw_section(screen, "Why there", place->why);
+  draw_section(screen, "Needs attention", troubles);
+  // The nearest miss has a section of its own.
+  const bool by_miss = !misses.empty() && diagnosis.cause.starts_with(kFitsNowhere);
+  if (!by_miss && !diagnosis.cause.empty())
+    draw_section(screen, state == "waiting" ? "Why it waits" : "Why it would wait",
+                 {diagnosis.cause});
+  if (place && state != "waiting") draw_section(screen, "Why there", place->why);
   std::span<const Explanation::Miss> rest = misses;
   if (!fits_alone && !rest.empty()) {
     draw_section(screen, "Nearest miss", {describe_miss(rest.front())});
@@ -72,16 +81,25 @@ void draw_explanation(const Explanation& explanation, bool all_nodes, Screen& sc
   }
   draw_section(screen, fits_alone ? "Ruled out" : "Also ruled out",
                describe_misses(rest, all_nodes));
-  draw_section(screen, place ? "What to do" : "What would make it fit", remedies);
+  draw_section(screen, by_miss ? "What would make it fit" : "What to do", diagnosis.remedies);
   draw_section(screen, "Notes", notes);
 }
 
 std::string write_explanation(const Explanation& explanation) {
   using Json = nlohmann::ordered_json;
-  const auto& [pod, state, request, fits_alone, place, misses, remedies, notes] = explanation;
-  Json json{{"namespace", pod.ns},  {"name", pod.name}, {"state", state},
-            {"request", request},   {"place", nullptr}, {"ruledOut", Json::array()},
-            {"remedies", remedies}, {"notes", notes}};
+  const auto& [pod, state, request, fits_alone, place, misses, diagnosis, troubles, notes] =
+      explanation;
+  Json json{{"namespace", pod.ns},
+            {"name", pod.name},
+            {"state", state},
+            {"request", request},
+            {"reason", diagnosis.reason},
+            {"cause", diagnosis.cause},
+            {"place", nullptr},
+            {"ruledOut", Json::array()},
+            {"remedies", diagnosis.remedies},
+            {"troubles", troubles},
+            {"notes", notes}};
   if (place) {
     json["place"] = {{"node", place->node},
                      {"gpus", place->gpus},

@@ -148,7 +148,8 @@ void draw_overview(const Overview& overview, Screen& screen) {
   screen.line();
   screen.line(fmt::format("{} waiting, in order:", counted(std::ssize(overview.waiting), "pod")),
               Ink::kBold);
-  for (const auto& [pod, created, gang, gated, request, reasons] : overview.waiting) {
+  for (const auto& [pod, created, gang, gated, request, reasons, cause, remedies] :
+       overview.waiting) {
     screen.add("  " + pod.full_name(), Ink::kYellow);
     screen.line(fmt::format("  {}{}", request, gated ? " (gated)" : ""));
     for (const WaitReason& reason : reasons) screen.line("    " + reason.text);

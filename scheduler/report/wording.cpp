@@ -177,6 +177,11 @@ Obstacle in_words(const Reason& reason, const Pod& pod, std::string_view node) {
       return of_resource(reason);
     case kPods:
       return {.detail = "it has its limit of " + counted(reason.capacity, "pod")};
+    case kOtherFilters:
+      return {.detail = "one of kube-scheduler's own filters rules it out",
+              .remedy =
+                  "read the pod's FailedScheduling event, and check its volumes, resource "
+                  "claims, pod affinity and spread"};
     case kNoAgent:
       return {.detail = "it offers no sharedgpu/slot, so no agent is serving its GPUs",
               .distance = 1.2,

@@ -13,6 +13,7 @@
 #include "scheduler/server/booking_meter.hpp"
 #include "scheduler/server/effects/executor.hpp"
 #include "scheduler/server/effects/placeholders.hpp"
+#include "scheduler/server/effects/wait_notices.hpp"
 #include "scheduler/server/sync/fact_sync.hpp"
 #include "scheduler/server/sync/sync.hpp"
 #include "scheduler/server/sync/usage_feed.hpp"
@@ -79,6 +80,7 @@ class Service {
   std::optional<http::Server> admission_server_;
   std::optional<http::Server> page_server_;
   std::optional<Placeholders> placeholders_;
+  WaitNotices wait_notices_{api_, cluster_};
   std::jthread housekeeper_;
 };
 

@@ -151,6 +151,21 @@ void Executor::evict_troubled(const effect::Evict& eviction, std::uint64_t term)
   }
 }
 
+// The engine forgets them between its tries, and the job's explanation must not.
+void Executor::note_protected(const std::string& job, const std::set<std::string>& uids) {
+  const auto engine = cluster_.engine();
+  auto& by_job = engine.sidelines().protected_pods;
+  std::erase_if(by_job, [&](const auto& each) {
+    const Job* known = engine->state().job(each.first);
+    return known == nullptr || known->waiting.empty() || (uids.empty() && each.first == job);
+  });
+  if (uids.empty()) return;
+  std::set<std::string>& pods = by_job[job];
+  std::erase_if(pods,
+                [&](const std::string& uid) { return !is_bound(engine->state().phase(uid)); });
+  pods.insert(uids.begin(), uids.end());
+}
+
 void Executor::evict_victims(event::PreemptionEnded& ending, std::uint64_t term) {
   const effect::Preempt& preemption = ending.preemption;
   const std::stop_token stop = stop_.get_token();
@@ -161,6 +176,7 @@ void Executor::evict_victims(event::PreemptionEnded& ending, std::uint64_t term)
   // It may have waited behind others, and a stale record would overwrite a newer one.
   require(cluster_.engine()->still_needs(preemption));
   ending.protected_uids = protected_among(api_, preemption.victims, stop);
+  note_protected(preemption.job, ending.protected_uids);
   if (!ending.protected_uids.empty()) return;
 
   // On the pod, so that the room is still kept for it after a restart or a failover.
@@ -190,8 +206,10 @@ void Executor::evict_victims(event::PreemptionEnded& ending, std::uint64_t term)
     metrics_.count_eviction(words.metric);
     spdlog::info("evicted {} for {} ({})", victim.full_name(), preemptor.full_name(), words.metric);
     // As in kube-scheduler's own events, neither side learns names from another namespace.
-    post_event(victim, words.reason,
-               fmt::format("Evicted to make room for pod {}{}.", preemptor.uid, words.to_victim));
+    const std::string name = preemptor.ns == victim.ns ? fmt::format(" ({})", preemptor.name) : "";
+    post_event(
+        victim, words.reason,
+        fmt::format("Evicted to make room for pod {}{}{}.", preemptor.uid, name, words.to_victim));
   }
   if (preemption.victims.empty()) return;
   std::vector<std::string> victims;

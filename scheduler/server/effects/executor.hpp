@@ -25,6 +25,7 @@ class Executor {
              std::function<PodReply(const PodRef&, const std::stop_token&)> call);
   void post_event(PodRef pod, const char* reason, std::string message, const char* type = "Normal");
   void evict_troubled(const effect::Evict& eviction, std::uint64_t term);
+  void note_protected(const std::string& job, const std::set<std::string>& uids);
   void evict_victims(event::PreemptionEnded& ending, std::uint64_t term);
   void preempt(const effect::Preempt& preemption, std::uint64_t term);
 

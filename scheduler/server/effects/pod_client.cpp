@@ -8,6 +8,32 @@
 #include "scheduler/kubernetes/pod_reader.hpp"
 
 namespace cellshare {
+namespace {
+
+std::string events_of(const PodRef& pod) {
+  return fmt::format("/api/v1/namespaces/{}/events", http::encode(pod.ns));
+}
+
+OrderedJson pod_event(const PodRef& pod, std::string_view type, std::string_view reason,
+                      std::string_view message) {
+  const std::string now = format_timestamp(std::chrono::system_clock::now());
+  return {{"metadata", {{"name", pod.uid + '.' + lower(reason)}}},
+          {"type", type},
+          {"reason", reason},
+          {"message", message},
+          {"count", 1},
+          {"firstTimestamp", now},
+          {"lastTimestamp", now},
+          {"source", {{"component", "cellshare"}}},
+          {"involvedObject",
+           {{"apiVersion", "v1"},
+            {"kind", "Pod"},
+            {"namespace", pod.ns},
+            {"name", pod.name},
+            {"uid", pod.uid}}}};
+}
+
+}  // namespace
 
 PodReply PodClient::look(const PodRef& pod, http::Call call, const std::stop_token& stop) const {
   using enum PodReply::State;
@@ -111,33 +137,32 @@ PodReply PodClient::settle(const PodRef& pod, Time sent, const std::stop_token& 
   return seen;
 }
 
-void PodClient::post_event(const PodRef& pod, std::string_view type, std::string_view reason,
-                           std::string_view message, const std::stop_token& stop) const {
-  const std::string now = format_timestamp(std::chrono::system_clock::now());
-  const std::string body = dump_json({{"metadata", {{"name", pod.uid + '.' + lower(reason)}}},
-                                      {"type", type},
-                                      {"reason", reason},
-                                      {"message", message},
-                                      {"count", 1},
-                                      {"firstTimestamp", now},
-                                      {"lastTimestamp", now},
-                                      {"source", {{"component", "cellshare"}}},
-                                      {"involvedObject",
-                                       {{"apiVersion", "v1"},
-                                        {"kind", "Pod"},
-                                        {"namespace", pod.ns},
-                                        {"name", pod.name},
-                                        {"uid", pod.uid}}}});
+bool PodClient::send_event(const PodRef& pod, http::Call call, const std::stop_token& stop) const {
+  const bool once = call.method == "POST";
   try {
-    const auto reply =
-        api_.send({"POST", fmt::format("/api/v1/namespaces/{}/events", http::encode(pod.ns)),
-                   "application/json", body},
-                  stop);
-    if (!reply.ok() && reply.status != 409)
-      throw http::TransportError(kube::describe_failure(reply));
+    const auto reply = api_.send(std::move(call), stop);
+    if (reply.ok() || (once && reply.status == 409)) return true;
+    throw http::TransportError(kube::describe_failure(reply));
   } catch (const http::TransportError& error) {
     spdlog::warn("cannot post an event on {}/{}: {}", pod.ns, pod.name, error.what());
+    return false;
   }
+}
+
+void PodClient::post_event(const PodRef& pod, std::string_view type, std::string_view reason,
+                           std::string_view message, const std::stop_token& stop) const {
+  const std::string body = dump_json(pod_event(pod, type, reason, message));
+  send_event(pod, {"POST", events_of(pod), "application/json", body}, stop);
+}
+
+bool PodClient::replace_event(const PodRef& pod, std::string_view reason, std::string_view message,
+                              const std::pair<std::string, std::string>& annotation,
+                              const std::stop_token& stop) const {
+  OrderedJson event = pod_event(pod, "Normal", reason, message);
+  event["metadata"]["annotations"][annotation.first] = annotation.second;
+  // An event that is not there yet is created by this too.
+  const std::string path = events_of(pod) + '/' + event["metadata"]["name"].get<std::string>();
+  return send_event(pod, {"PUT", path, "application/json", dump_json(event)}, stop);
 }
 
 }  // namespace cellshare

@@ -42,8 +42,13 @@ class PodClient {
   // Shown by `kubectl describe pod`. Each pod gets one of each reason.
   void post_event(const PodRef& pod, std::string_view type, std::string_view reason,
                   std::string_view message, const std::stop_token& stop) const;
+  // Likewise, but in place of the pod's earlier one, and with an annotation. False if it failed.
+  bool replace_event(const PodRef& pod, std::string_view reason, std::string_view message,
+                     const std::pair<std::string, std::string>& annotation,
+                     const std::stop_token& stop) const;
 
  private:
+  bool send_event(const PodRef& pod, http::Call call, const std::stop_token& stop) const;
   PodReply look(const PodRef& pod, http::Call call, const std::stop_token& stop) const;
   PodReply patch(const PodRef& pod, std::string body, const std::stop_token& stop) const;
 

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "annotations/keys.hpp"
 #include "base/threads.hpp"
 #include "scheduler/kubernetes/binding.hpp"
 #include "scheduler/kubernetes/node_reader.hpp"
@@ -49,17 +50,37 @@ void NodeSync::deleted(JsonView node) {
   cluster_.tell(event::NodeRemoved{node["metadata"]["name"].string()});
 }
 
+bool concerns_us(JsonView object, const Pod& pod, std::string_view our_scheduler) {
+  return !object["metadata"]["deletionTimestamp"] &&
+         ((pod.request.wants_gpus() && !pod.request.in_vendor_form()) || !pod.problem.empty() ||
+          object["spec"]["schedulerName"].text() == our_scheduler);
+}
+
+Diversion read_diversion(JsonView object, const Pod& pod, const std::string& our_scheduler) {
+  Diversion found{.our_scheduler = our_scheduler};
+  for (const JsonView gate : object["spec"]["schedulingGates"].items()) {
+    if (found.gate.empty() && gate["name"].text() != keys::kGate) found.gate = gate["name"].text();
+  }
+  const std::string_view named = object["spec"]["schedulerName"].text();
+  if (named != our_scheduler && pod.request.wants_gpus() && !pod.request.in_vendor_form())
+    found.scheduler = named;
+  return found;
+}
+
 void PodSync::list_begins() {
   term_to_fence_ = cluster_.term == cluster_.fenced_term ? 0 : cluster_.term.load();
   unbound_.clear();
   unplaced_.clear();
-  unlisted_.clear();
+  unlisted_ = diverted_;
   for (std::string& uid : cluster_.engine()->state().listed_uids())
     unlisted_.insert(std::move(uid));
 }
 
 void PodSync::list_ends(const std::stop_token& stop) {
-  for (const std::string& uid : std::exchange(unlisted_, {})) cluster_.tell(event::PodGone{uid});
+  for (const std::string& uid : std::exchange(unlisted_, {})) {
+    forget_diversion(uid);
+    cluster_.tell(event::PodGone{uid});
+  }
   if (const auto term = std::exchange(term_to_fence_, 0)) {
     fence_(std::exchange(unbound_, {}), stop);
     while (!cluster_.nodes_listed && pause_for(stop, std::chrono::milliseconds(10))) {
@@ -81,9 +102,22 @@ void PodSync::count_unplaced(const std::string& uid, bool unplaced) {
   unplaced_count_ = unplaced_.size();
 }
 
+void PodSync::forget_diversion(const std::string& uid) {
+  if (diverted_.erase(uid) > 0) cluster_.engine().sidelines().diverted.erase(uid);
+}
+
+void PodSync::note_diversion(JsonView object, const Pod& pod) {
+  Diversion diversion = read_diversion(object, pod, scheduler_name_);
+  if (!diversion || !concerns_us(object, pod, scheduler_name_))
+    return forget_diversion(pod.ref.uid);
+  diverted_.insert(pod.ref.uid);
+  cluster_.engine().sidelines().diverted[pod.ref.uid] = {pod, std::move(diversion)};
+}
+
 void PodSync::note_unbound(JsonView object) {
   if (is_placeholder(object)) return;
   Pod pod = read_pod(object);
+  note_diversion(object, pod);
   const auto gates = object["spec"]["schedulingGates"].items().size();
   if (term_to_fence_ != 0 && is_fenced(pod) && gates == 0) unbound_.push_back(pod.ref);
   const bool ours = object["spec"]["schedulerName"].text() == scheduler_name_;
@@ -98,6 +132,7 @@ void PodSync::changed(JsonView pod) {
   unlisted_.erase(uid);
   if (node_of(pod).empty() && !is_finished(pod)) return note_unbound(pod);
   count_unplaced(uid, false);
+  forget_diversion(uid);
   if (is_finished(pod)) return cluster_.tell(ending_of(pod));
 
   auto [event, problem] = read_bound_pod(pod);
@@ -117,6 +152,7 @@ void PodSync::changed(JsonView pod) {
 void PodSync::deleted(JsonView pod) {
   const std::string uid = pod["metadata"]["uid"].string();
   count_unplaced(uid, false);
+  forget_diversion(uid);
   cluster_.tell(event::PodGone{uid});
 }
 

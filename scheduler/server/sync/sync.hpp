@@ -27,6 +27,10 @@ class NodeSync : public kube::Observer {
   std::unordered_set<std::string> unlisted_;
 };
 
+// Whether a pod without a node is one to list, whoever is to place it.
+bool concerns_us(JsonView object, const Pod& pod, std::string_view our_scheduler);
+Diversion read_diversion(JsonView object, const Pod& pod, const std::string& our_scheduler);
+
 class PodSync : public kube::Observer {
  public:
   static constexpr const char* kPath = "/api/v1/pods";
@@ -50,6 +54,8 @@ class PodSync : public kube::Observer {
  private:
   void count_unplaced(const std::string& uid, bool unplaced);
   void note_unbound(JsonView object);
+  void note_diversion(JsonView object, const Pod& pod);
+  void forget_diversion(const std::string& uid);
 
   Cluster& cluster_;
   std::string scheduler_name_;
@@ -57,6 +63,7 @@ class PodSync : public kube::Observer {
   std::uint64_t term_to_fence_ = 0;  // while a list that begins a term is being read
   std::unordered_set<std::string> unlisted_;
   std::vector<PodRef> unbound_;
+  std::unordered_set<std::string> diverted_;  // as in Sidelines, to be read without the engine
   std::unordered_set<std::string> unplaced_;
   std::atomic<std::size_t> unplaced_count_ = 0;
 };
