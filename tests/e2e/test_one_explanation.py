@@ -64,6 +64,9 @@ class Askers:
         full = as_json(self._cluster, "explain", name)
         assert (full["reason"], full["cause"]) == (reason, told["cause"])
         assert len(full["remedies"]) == len(told["remedies"]) > 0
+        for waiting in (self.page(), as_json(self._cluster, "status")["waiting"]):
+            assert [(each["cause"], each["remedies"]) for each in waiting
+                    if each["name"] == name] == [(full["cause"], full["remedies"])]
         assert "fits" not in command(self._cluster, "explain", name).stdout.splitlines()[0]
         return told
 
