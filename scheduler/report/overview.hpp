@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "scheduler/engine/shared_engine.hpp"
+#include "scheduler/report/overview_conditions.hpp"
 #include "scheduler/report/screen.hpp"
 #include "scheduler/report/teams.hpp"
 #include "scheduler/report/waiting.hpp"
@@ -28,6 +29,7 @@ struct GpuView {
   Booked booked;
   GpuSample sample;
   bool hot = false;
+  bool idle = false;
   std::vector<Tenant> tenants;
 };
 
@@ -35,6 +37,25 @@ struct NodeView {
   std::shared_ptr<const NodeSpec> spec;
   std::optional<Cause> closed;
   std::vector<GpuView> gpus;
+  std::vector<StrandedPod> stranded;
+};
+
+// A gang that has members running, but fewer than its minimum.
+struct ShortGang {
+  std::string ns;
+  std::string name;
+  int present = 0;
+  int minimum = 0;
+  std::size_t waiting = 0;
+};
+
+// How much of the cluster is in one condition.
+struct ConditionTally {
+  std::int64_t count = 0;
+  std::vector<std::string> first;  // a few of its nodes, gangs or teams, by name
+  std::size_t all_names = 0;
+
+  void add(std::int64_t more, const std::string& name);
 };
 
 struct Overview {
@@ -51,6 +72,11 @@ struct Overview {
   Feed feed = Feed::kOff;
   std::size_t matching_nodes = 0;
   std::size_t matching_waiting = 0;
+  std::size_t matching_gangs = 0;
+  std::size_t node_offset = 0;
+  std::optional<Condition> searched;  // what the search's word means
+  ByCondition<ConditionTally> tallies;
+  std::vector<ShortGang> short_gangs;
   std::vector<NodeView> nodes;  // by cell, then by name
   std::vector<WaitingView> waiting;
   std::vector<TeamView> teams;

@@ -32,11 +32,13 @@ void draw_gpu(Screen& screen, const GpuDevice& device, const GpuView& gpu, Feed 
     const auto& use = gpu.sample.utilization;
     screen.add(" use ", Ink::kFaint);
     draw_bar(screen, use.value_or(0), kWholeGpu, gpu.hot ? Ink::kRed : Ink::kYellow);
-    screen.add(use ? fmt::format(" {:>3}%", (*use + 5) / 10) : "    ?");
+    screen.add(use ? fmt::format(" {:>3}%", std::min((*use + 5) / 10, *use < kWholeGpu ? 99 : 100))
+                   : "    ?");
   }
   screen.line(device.mig        ? " MIG"
               : !device.healthy ? " unhealthy"
               : gpu.hot         ? " hot"
+              : gpu.idle        ? " idle"
                                 : "",
               Ink::kRed);
 }
@@ -99,6 +101,9 @@ class StatusTree {
 
   void draw_node(const NodeView& node, const std::string& indent) {
     screen_.add(node.spec->name, Ink::kBold);
+    screen_.add(node.spec->cordoned ? "  cordoned" : "", Ink::kYellow);
+    for (const std::string& taint : spell_taints(*node.spec))
+      screen_.add("  taint " + taint, Ink::kYellow);
     screen_.line(
         node.closed ? fmt::format("  takes no GPU pod: {}", describe_cause(*node.closed)) : "",
         Ink::kRed);
@@ -129,6 +134,50 @@ class StatusTree {
   std::size_t label_end_ = 0;  // the column where the bars begin
 };
 
+// "2 hot GPUs, on a, b".
+std::string describe_tally(const ConditionTally& tally, std::string_view noun,
+                           std::string_view after) {
+  const std::size_t more = tally.all_names - tally.first.size();
+  return fmt::format("{}{} {}{}", counted(tally.count, noun), after, fmt::join(tally.first, ", "),
+                     more > 0 ? fmt::format(" and {} more", more) : "");
+}
+
+void draw_attention(const Overview& overview, Screen& screen) {
+  std::vector<std::string> notes;
+  const auto note = [&](Condition condition, std::string_view noun, std::string_view after) {
+    const ConditionTally& tally = overview.tallies[condition];
+    if (tally.count > 0) notes.push_back(describe_tally(tally, noun, after));
+  };
+  note(Condition::kFailed, "failed GPU", ", on");
+  for (const NodeView& node : overview.nodes) {
+    for (const auto& [pod, text] : node.stranded)
+      notes.push_back(fmt::format("{} on {}: {}", pod.full_name(), node.spec->name, text));
+  }
+  for (const ShortGang& gang : overview.short_gangs) {
+    notes.push_back(
+        fmt::format("the gang {}/{} has {} of the {} members that it needs, and {} waiting",
+                    gang.ns, gang.name, gang.present, gang.minimum, gang.waiting));
+  }
+  note(Condition::kHot, "hot GPU", ", on");
+  note(Condition::kIdle, "idle GPU", " with bookings, on");
+  note(Condition::kUnder, "team", " waiting below the guarantee:");
+  note(Condition::kCordoned, "cordoned node", ":");
+  if (notes.empty()) return;
+  screen.line();
+  screen.line("Needs attention:", Ink::kBold);
+  for (const std::string& each : notes) screen.line("  " + each, Ink::kYellow);
+}
+
+void draw_waiting(const WaitingView& view, Screen& screen) {
+  screen.add("  " + view.pod.full_name(), Ink::kYellow);
+  screen.line(fmt::format("  {}{}", view.request, view.gated ? " (gated)" : ""));
+  if (!view.cause.empty()) screen.line("    " + view.cause);
+  for (const std::string& remedy : view.remedies) screen.line("    fix: " + remedy, Ink::kGreen);
+  for (const WaitReason& reason : view.reasons) {
+    if (reason.text != view.cause) screen.line("      " + reason.text, Ink::kFaint);
+  }
+}
+
 }  // namespace
 
 void draw_overview(const Overview& overview, Screen& screen) {
@@ -143,16 +192,13 @@ void draw_overview(const Overview& overview, Screen& screen) {
   }
   for (const auto& [owner, nodes] : overview.other_owners)
     screen.line(fmt::format("The GPUs of {} belong to {}.", name_some(nodes), owner), Ink::kFaint);
+  draw_attention(overview, screen);
   draw_teams(overview.teams, screen);
   if (overview.waiting.empty()) return;
   screen.line();
   screen.line(fmt::format("{} waiting, in order:", counted(std::ssize(overview.waiting), "pod")),
               Ink::kBold);
-  for (const auto& [pod, created, gang, gated, request, reasons] : overview.waiting) {
-    screen.add("  " + pod.full_name(), Ink::kYellow);
-    screen.line(fmt::format("  {}{}", request, gated ? " (gated)" : ""));
-    for (const WaitReason& reason : reasons) screen.line("    " + reason.text);
-  }
+  for (const WaitingView& view : overview.waiting) draw_waiting(view, screen);
 }
 
 }  // namespace cellshare

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <limits>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "base/text.hpp"
+#include "scheduler/report/overview_conditions.hpp"
 #include "scheduler/state/node.hpp"
 
 namespace cellshare {
@@ -21,6 +23,8 @@ struct OverviewQuery {
   std::string ns;  // if given, other namespaces' pods are counted but not listed
   Slice nodes;
   Slice waiting;
+  std::optional<Condition> condition;  // narrows the nodes that the search finds
+  std::string node;                    // if it is found, the slice of nodes is the one that has it
 };
 
 class Filter {
@@ -40,8 +44,10 @@ class Filter {
     const auto on_pod = [&](const Booking* pod) {
       return !pod->gpus.empty() && finds(pod->ns, pod->name);
     };
+    const auto in_taint = [&](const Taint& taint) { return finds(spell_taint(taint)); };
     return finds(node.spec()->name) || std::ranges::any_of(node.spec()->gpus, on_gpu) ||
-           std::ranges::any_of(node.bookings(), on_pod);
+           std::ranges::any_of(node.bookings(), on_pod) ||
+           std::ranges::any_of(node.spec()->taints, in_taint);
   }
 
  private:

@@ -72,6 +72,9 @@ std::vector<TeamView> view_teams(const State& state) {
     if (team.running.total().gpus > 0 || queues.contains(&team))
       views.push_back(view_team(team, ledger, queues));
   }
+  const bool any_under = std::ranges::any_of(views, &TeamView::under);
+  for (TeamView& view : views)
+    view.over = view.borrowed > 0 && (any_under || !view.guarantee.empty());
   return views;
 }
 

@@ -9,10 +9,10 @@ import pytest
 
 from harness import loopback, programs
 from harness.exporter import Reading
-from harness.objects import GIB, node, pod
+from harness.objects import GIB, inventory, node, pod
 from harness.wait import until
 from tests.e2e.commands import as_json, command
-from tests.e2e.rules import gang, namespace
+from tests.e2e.rules import Pods, cordon, gang, namespace
 
 RACK = """cellTypes:
   BOX: {childCellType: Tesla T4, childCellNumber: 2, isNodeLevel: true}
@@ -41,7 +41,7 @@ def test_it_draws_cells_bookings_use_and_the_queue_without_the_server(cluster, t
     (tmp_path / "cells").write_text(RACK)
     flags = ["--config", tmp_path / "cells", "--prometheus", cluster.prometheus.url]
 
-    tree, _, queue = command(cluster, "status", *flags).stdout.partition("\n\n")
+    tree, attention, queue = command(cluster, "status", *flags).stdout.split("\n\n")
     assert [" ".join(line.split()) for line in tree.splitlines()] == [
         "r1 (rack)",
         "└── status-1",
@@ -50,7 +50,7 @@ def test_it_draws_cells_bookings_use_and_the_queue_without_the_server(cluster, t
         "└── GPU 1 Tesla T4 share ███░░░░░░░ 0.3 memory █████░░░░░ 8Gi/16Gi use █████████░ 90% hot",
         "███░░░░░░░ 0.3 8Gi default/part",
         "1 node, 2 GPUs: 1.3 booked by 2 pods"]
-    assert "default/big  0.8 of a GPU\n    1 node(s) had too little free GPU share" in queue
+    assert attention == "Needs attention:\n  1 hot GPU, on status-1"
 
     status = as_json(cluster, "status", *flags)
     gpu = status["nodes"][0]["gpus"][1]
@@ -58,6 +58,40 @@ def test_it_draws_cells_bookings_use_and_the_queue_without_the_server(cluster, t
     assert {each["name"]: each["reasons"][0]["reason"] for each in status["waiting"]} == {
         "big": "no_share", "wrong": "invalid_request", "pair-0": "gang_incomplete",
         "astray": "other_scheduler"}
+    [big] = [each for each in status["waiting"] if each["name"] == "big"]
+    told = ["default/big  0.8 of a GPU", big["cause"],
+            *(f"fix: {each}" for each in big["remedies"]), "1 node(s) had too little free GPU share"]
+    assert "\n".join(filter(None, told)) in "\n".join(map(str.strip, queue.splitlines()))
+
+
+def test_it_names_failed_gpus_under_pods_short_gangs_and_cordons(cluster):
+    taint = {"key": "pool", "value": "a", "effect": "NoSchedule"}
+    cluster.add_nodes(node("n1", 2), node("n2", 3), node("n3", 1, taints=[taint]),
+                      node("s1", 1), node("s2", 1), node("s3", 1))
+    pods = Pods(cluster)
+    [hurt] = pods.place(pod("hurt", "2", on="n1"))
+    pods.place(*gang("trio", 3, on="n2"))
+    assert "Needs attention" not in command(cluster, "status").stdout
+
+    pods.delete("trio-2")
+    cluster.annotate_node("n1", {"sharedgpu/gpus": inventory("n1", 2, unhealthy=[1])})
+    for name in ("n2", "s1", "s2", "s3"):
+        cordon(cluster, name)
+    tree, attention = command(cluster, "status").stdout.split("\n\n")
+    assert {"n2  cordoned", "n3  taint pool=a:NoSchedule"} < set(tree.splitlines())
+    assert attention.splitlines()[1:] == [
+        "  1 failed GPU, on n1",
+        "  default/hurt on n1: GPU 1 has failed under it",
+        "  the gang default/trio has 2 of the 3 members that it needs, and 0 waiting",
+        "  4 cordoned nodes: n2, s1, s2 and 1 more"]
+    status = as_json(cluster, "status")
+    assert status["shortGangs"] == [
+        {"namespace": "default", "name": "trio", "present": 2, "minimum": 3, "waiting": 0}]
+    assert [(each["cordoned"], each["taints"], [one["name"] for one in each["stranded"]])
+            for each in status["nodes"][:3]] == [
+        (False, [], [hurt.name]), (True, [], []), (False, ["pool=a:NoSchedule"], [])]
+    elsewhere = command(cluster, "status", "-n", "kube-system").stdout
+    assert "hurt" not in elsewhere and "trio" not in elsewhere
 
 
 def test_a_namespace_narrows_the_pods_but_not_the_bookings(cluster, team):
