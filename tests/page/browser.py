@@ -1,5 +1,6 @@
 """Chromium, and the page as a reader sees it."""
 
+import json
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from selenium import webdriver
@@ -7,7 +8,8 @@ from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 
 from harness import programs
-from harness.loopback import HOST
+from harness.loopback import HOST, session
+from harness.objects import node
 from harness.wait import until
 
 
@@ -30,6 +32,16 @@ def start_chromium(folder):
                         f'{programs.system("chromedriver")} "$@"\n')
     launcher.chmod(0o755)
     return webdriver.Chrome(service=Service(str(launcher)), options=options)
+
+
+def with_gpus(name, *gpus, **keys):
+    listed = [{"index": index, **each} for index, each in enumerate(gpus)]
+    return node(name, annotations={"sharedgpu/gpus": json.dumps({"version": 1, "gpus": listed})},
+                **keys)
+
+
+def alert(state):
+    return f'#attention [data-key="{state}"]'
 
 
 def card(name):
@@ -91,6 +103,29 @@ class Page:
 
     def summary(self):
         return dict(zip(self.texts("#summary dt"), self.texts("#summary dd")))
+
+    def wait_alerts(self, *counts):
+        self.wait("#attention [data-tone] > a", *counts)
+
+    def in_view(self, selector):
+        """Whether a tap on the first match would reach it, with no scrolling."""
+        return self.each(selector, """(({x, y, width, height}) => e.contains(
+            document.elementFromPoint(x + width / 2, y + height / 2)))(e.getBoundingClientRect())"""
+                         )[:1] == [True]
+
+    def wait_in_view(self, selector):
+        until(f"{selector} to be in view", lambda: self.in_view(selector))
+
+    def tab_to(self, name):
+        for _ in range(30):
+            self.press(webdriver.Keys.TAB)
+            if self.focused() == name:
+                return
+        raise AssertionError(f"Tab does not reach {name!r}")
+
+    def answer(self):
+        """The API's, to compare the page with."""
+        return session().get(f"{self.url}/api/v1/cluster", timeout=30).json()
 
     def query(self):
         return dict(parse_qsl(urlsplit(self.driver.current_url).query))

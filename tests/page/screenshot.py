@@ -3,9 +3,9 @@
 from harness.cluster import Cluster
 from harness.exporter import Reading
 from harness.loopback import HOST, free_port
-from harness.objects import GIB, node, pod
+from harness.objects import GIB, inventory, node, pod
 from harness.programs import ROOT
-from tests.e2e.rules import Pods, ensure, gang
+from tests.e2e.rules import Pods, cordon, ensure, gang
 from tests.page.browser import Page, start_chromium
 
 CELLS = """
@@ -23,7 +23,12 @@ cells:
   - {cellId: train-1, cellType: V100-SERVER}
   - {cellId: train-2, cellType: V100-SERVER}
   - {cellId: train-3, cellType: V100-SERVER}
-scheduler: {usage: {window: 1s}}
+scheduler:
+  minRuntime: 1s
+  usage: {window: 1s}
+  teams:
+    research: {namespaces: [research], guarantee: {gpu: 8}}
+    product: {namespaces: [serving, video], guarantee: {gpu: 6}}
 """
 LINKS = [[-1, 200, 100, 10], [200, -1, 10, 100], [100, 10, -1, 200], [10, 100, 200, -1]]
 
@@ -31,8 +36,8 @@ LINKS = [[-1, 200, 100, 10], [200, -1, 10, 100], [100, 10, -1, 200], [10, 100, 2
 LOAD = {
     "infer-1": (["serving/whisper 0.5", "serving/embed 0.3", "serving/rerank 0.4",
                  "video/transcode 0.5"], [(66, 15), (71, 17)]),
-    "infer-2": (["serving/chat-0 1", "video/detect 0.35", "serving/ocr 0.25"], [(84, 21), (38, 9)]),
-    "infer-3": (["serving/chat-1 1", "video/caption 0.4"], [(77, 21), (22, 6)]),
+    "infer-2": (["serving/chat-0 1", "video/detect 0.35", "serving/ocr 0.25"], [(0, 21), (38, 9)]),
+    "infer-3": (["serving/chat-1 1", "video/caption 0.4"], [(77, 21), (0, 6)]),
     "train-1": (["research/finetune 2", "notebooks/ana 0.25", "notebooks/li 0.25",
                  "research/eval 0.4", "research/sweep-3 0.7"],
                 [(97, 30), (95, 30), (54, 19), (61, 18)]),
@@ -56,6 +61,9 @@ def fill(cluster):
     pods("research").refuse(pod("ablation", "4"))
     pods("serving").refuse(pod("chat-large", "1", gpu_mem="40Gi"))
     pods("research").refuse(*gang("ddp", 2))
+    cordon(cluster, "infer-2")
+    cluster.annotate_node("infer-2", {
+        "sharedgpu/gpus": inventory("infer-2", 2, "NVIDIA L4", 24 * GIB, unhealthy=[0])})
     cluster.exporter.report(*(Reading(host, index, percent, used * GIB)
                               for host, (_, readings) in LOAD.items()
                               for index, (percent, used) in enumerate(readings)))
@@ -74,7 +82,8 @@ def main():
         with start_chromium(cluster.folder / "chromium") as driver:
             page = Page(driver, f"http://{address}")
             page.open(node="train-1")
-            page.wait(".gpu .tag", "hot")
+            page.wait(".gpu .tag", "unhealthy", "idle", "hot")
+            page.evaluate("document.activeElement.blur()")
             page.resize(1400, page.evaluate("document.body.offsetHeight") + 1)
             driver.save_screenshot(str(ROOT / "docs/page.png"))
 

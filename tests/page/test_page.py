@@ -13,7 +13,7 @@ from harness.proxy import Answer, Delay, Proxy
 from harness.wait import until
 from tests.e2e.rules import Pods, gang, stays
 from tests.e2e.support import NO_SHARE
-from tests.page.browser import card, gpu
+from tests.page.browser import card, gpu, with_gpus
 
 RACKS = """
 cellTypes:
@@ -50,12 +50,6 @@ return [...document.body.querySelectorAll("*")]
 
 def near(*parts):
     return pytest.approx(list(parts), abs=0.01)
-
-
-def with_gpus(name, *gpus, **keys):
-    listed = [{"index": index, **each} for index, each in enumerate(gpus)]
-    return node(name, annotations={"sharedgpu/gpus": json.dumps({"version": 1, "gpus": listed})},
-                **keys)
 
 
 def test_an_empty_cluster_says_so_and_fills_by_itself(cluster, page):
@@ -214,13 +208,16 @@ def test_waiting_pods_are_listed_in_order_with_their_reasons(cluster, page):
     assert "4 GPUs" in page.texts(".waiting .request")[0]
     assert page.texts(".waiting .tag") == ["gang pair", "gated"]
     assert page.texts(".waiting:last-child .reasons li") == [f"1 node(s) had {NO_SHARE}"]
-    assert all(page.each(".waiting .reasons", "e.textContent"))
+    until("each cause and its remedies", lambda: page.texts(".cause, .remedies li") == [
+        text for each in page.answer()["waiting"] for text in (each["cause"], *each["remedies"])
+        if text])
+    assert all(page.each(".waiting", "e.querySelector('.cause, .reasons').textContent"))
 
     page.type("#search", "PAIR")
     page.wait(".waiting h3", "default/pair-0")
     pods.submit(pod("pair-of-halves", "1.5"))
     page.wait(".waiting h3", "default/pair-0", "default/pair-of-halves")
-    assert "so write 1 or 2" in page.texts(".waiting:last-child .reasons li")[0]
+    assert "so write 1 or 2" in " ".join(page.texts(".waiting:last-child"))
     pods.delete("pair-of-halves")
     page.wait(".waiting h3", "default/pair-0")
 
@@ -319,6 +316,9 @@ def test_the_keyboard_is_enough(cluster, page):
     page.open()
     page.press(Keys.TAB, Keys.TAB)
     assert page.focused() == "Skip to the waiting pods"
+    page.tab_to("2 nodes")
+    page.press(Keys.ENTER)
+    until("the list to have the focus", lambda: page.focused() == "Nodes")
     page.press(Keys.TAB, Keys.TAB, Keys.ENTER)
     assert page.texts("[aria-expanded=true]") == ["right"]
     page.press(Keys.TAB)
@@ -398,7 +398,7 @@ def test_the_server_refuses_bad_parameters_and_other_sites_names(page):
                                       headers={"Host": host}).status_code
 
     assert status("limit=500&offset=9&waitingOffset=9") == 200
-    for query in ("limit=0", "limit=501", "offset=-1", "waitingOffset=x"):
+    for query in ("limit=0", "limit=501", "offset=-1", "waitingOffset=x", "state=warm"):
         assert status(query) == 400, query
     assert status(host="elsewhere.example") == 403
 
@@ -410,6 +410,6 @@ def test_each_team_shows_its_guarantee_use_borrowing_and_queue(cluster, serve, p
     cluster.place(pod("first", "2"))
     cluster.refuse(pod("second", "1"))
     page.open()
-    page.wait("#teams tbody th", "top", "lab")
+    page.wait("#teams tbody th", "top borrowing", "lab borrowing")
     assert page.texts("#teams td") == ["0.5", "2", "1.5", "3", "1", "1",
                                        "0.5", "2", "1.5", "–", "1", "1"]

@@ -6,6 +6,7 @@ from selenium.webdriver import Keys
 from harness.api import NODES
 from harness.cluster import Cluster
 from harness.objects import gpu_uuid, node
+from tests.page.browser import card
 
 NAMES = [f"node-{number:04}" for number in range(5000)]
 
@@ -50,3 +51,7 @@ def test_every_node_is_within_reach_and_one_page_is_loaded(large, tab):
     assert tab.texts(".gpu[data-sought] .index") == ["GPU 7"]
     tab.click(".node button")
     assert len(tab.texts(".links td")) == 64
+
+    tab.open(node="node-4321")
+    tab.wait_in_view(f"{card('node-4321')} button")
+    assert tab.texts("#nodes-count") == ["4,321–4,380 of 5,000"]

@@ -15,8 +15,11 @@ http::Response for_browser(std::string body, const char* type) {
                       {"Cache-Control", "no-store"}}};
 }
 
-http::Route file_route(std::string_view content, const char* type) {
-  return http::get_route([content, type] { return for_browser(std::string(content), type); });
+http::Route file_route(PageFile file) {
+  const char* type = file.name.ends_with(".html")  ? "text/html"
+                     : file.name.ends_with(".css") ? "text/css"
+                                                   : "text/javascript";
+  return http::get_route([file, type] { return for_browser(std::string(file.content), type); });
 }
 
 OverviewQuery read_overview_query(std::string_view query) {
@@ -27,10 +30,16 @@ OverviewQuery read_overview_query(std::string_view query) {
       reject("{} is {}; write a number from {} to {}", name, quote(typed), least, most);
     return static_cast<std::size_t>(*value);
   };
+  const std::string state = http::query_value(query, "state");
+  const auto condition = condition_named(state);
+  if (!state.empty() && !condition)
+    reject("state is {}; write one of {}", quote(state), list_condition_names());
   constexpr int kFarthest = 1'000'000'000;
   return {.search = http::query_value(query, "search"),
           .nodes = {number("offset", 0, 0, kFarthest), number("limit", 100, 1, 500)},
-          .waiting = {number("waitingOffset", 0, 0, kFarthest), 50}};
+          .waiting = {number("waitingOffset", 0, 0, kFarthest), 50},
+          .condition = condition,
+          .node = http::query_value(query, "node")};
 }
 
 }  // namespace
@@ -42,11 +51,13 @@ std::map<std::string, http::Route> page_routes(Cluster& cluster, std::function<F
     const Overview overview = take_overview(cluster.shared, read_overview_query(query), feed());
     respond(for_browser(write_overview(overview), "application/json"));
   };
-  return {{"/", file_route(page_files::kHtml, "text/html")},
-          {"/page.css", file_route(page_files::kStyle, "text/css")},
-          {"/page.js", file_route(page_files::kScript, "text/javascript")},
-          {"/favicon.ico", http::get_route([] { return http::Response{.status = 204}; })},
-          {"/api/v1/cluster", {"GET", answer}}};
+  std::map<std::string, http::Route> routes{
+      {"/favicon.ico", http::get_route([] { return http::Response{.status = 204}; })},
+      {"/api/v1/cluster", {"GET", answer}}};
+  for (const PageFile& file : page_files())
+    routes.emplace(fmt::format("/{}", file.name == "index.html" ? "" : file.name),
+                   file_route(file));
+  return routes;
 }
 
 }  // namespace cellshare

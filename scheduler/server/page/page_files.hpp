@@ -1,12 +1,16 @@
 #pragma once
 
 #include <string_view>
+#include <vector>
 
-// The files of the folder page/.
-namespace cellshare::page_files {
+namespace cellshare {
 
-extern const std::string_view kHtml;
-extern const std::string_view kStyle;
-extern const std::string_view kScript;
+struct PageFile {
+  std::string_view name;
+  std::string_view content;
+};
 
-}  // namespace cellshare::page_files
+// The HTML, style and scripts of the folder page/.
+std::vector<PageFile> page_files();
+
+}  // namespace cellshare
