@@ -60,7 +60,8 @@ def test_it_draws_cells_bookings_use_and_the_queue_without_the_server(cluster, t
         "astray": "other_scheduler"}
     [big] = [each for each in status["waiting"] if each["name"] == "big"]
     told = ["default/big  0.8 of a GPU", big["cause"],
-            *(f"fix: {each}" for each in big["remedies"]), "1 node(s) had too little free GPU share"]
+            *(f"fix: {each}" for each in big["remedies"]),
+            "1 node(s) had too little free GPU share"]
     assert "\n".join(filter(None, told)) in "\n".join(map(str.strip, queue.splitlines()))
 
 
