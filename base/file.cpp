@@ -14,15 +14,22 @@ std::string read_file(const std::filesystem::path& path, std::size_t limit_mib) 
   std::ifstream opened;
   if (path != "-") opened.open(path, std::ios::binary);
   std::istream& file = path == "-" ? std::cin : opened;
+  const auto check = [&](std::uintmax_t size) {
+    if (size <= limit_mib << 20) return;
+    reject("{} is larger than the limit of {} MiB; is it the right file?", name_in_messages(path),
+           limit_mib);
+  };
   std::string content;
+  std::error_code no_size;  // as for a pipe
+  if (const auto size = std::filesystem::file_size(path, no_size); !no_size && path != "-") {
+    check(size);
+    content.reserve(size);
+  }
   std::array<char, 16384> block{};
   while (file) {
     file.read(block.data(), block.size());
+    check(content.size() + file.gcount());
     content.append(block.data(), file.gcount());
-    if (content.size() > limit_mib << 20) {
-      reject("{} is larger than the limit of {} MiB; is it the right file?", name_in_messages(path),
-             limit_mib);
-    }
   }
   if (!file.eof()) {
     reject("cannot read {}: {}", name_in_messages(path), std::generic_category().message(errno));

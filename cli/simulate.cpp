@@ -153,7 +153,13 @@ void add_simulate_command(CLI::App& app) {
   command.add_option("-o,--output", options->output, "The format of the result")
       ->transform(CLI::IsMember({"table", "json"}, CLI::ignore_case))
       ->capture_default_str();
-  command.callback([options] { run_simulation(*options); });
+  command.callback([options] {
+    try {
+      run_simulation(*options);
+    } catch (const std::bad_alloc&) {
+      reject("the trace does not fit in memory; use fewer nodes or pods, or a lower --load");
+    }
+  });
 }
 
 }  // namespace cellshare

@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cctype>
 #include <cmath>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
@@ -83,7 +85,23 @@ std::optional<std::string> find_json(std::string_view text) {
   return std::nullopt;
 }
 
+// amd-smi's six tables of 256 GPUs have 1,600 lines and 400,000 cells.
+void check_size(std::string_view text) {
+  constexpr int kMostLines = 20'000;
+  constexpr int kMostCells = 1'000'000;
+  if (std::max(std::ranges::count(text, '\n'), std::ranges::count(text, '\r')) > kMostLines)
+    reject("this is longer than the limit of {} lines; give one node's table alone", kMostLines);
+  int cells = 0;
+  bool in_cell = false;
+  for (const char each : text) {
+    const bool parts = std::string_view(" \t,|>;\":").find(each) != std::string_view::npos;
+    if (!std::exchange(in_cell, !parts) && in_cell && ++cells > kMostCells)
+      reject("this has more than the limit of {} cells; give one node's table alone", kMostCells);
+  }
+}
+
 ScoreRows read_rows(std::string_view text, MatrixNumbers numbers) {
+  check_size(text);
   if (auto table = read_smi_table(text)) return std::move(*table);
   if (const auto json = find_json(text)) return read_json_rows(*json, numbers);
   reject(

@@ -13,6 +13,8 @@ namespace cellshare {
 namespace {
 
 constexpr int kLastHeaderLine = 50;
+constexpr std::size_t kLongestRowKib = 64;
+constexpr int kMostLines = 1'100'000;  // a spreadsheet may save all its 1,048,576 rows
 
 // "GPU Milli" and "gpuMilli" are both gpu_milli.
 std::string column_key(std::string_view name) {
@@ -34,7 +36,7 @@ std::optional<std::int64_t> whole_number_in(std::string_view cell) {
 }  // namespace
 
 CsvReader::CsvReader(std::string_view text, std::string file,
-                     std::span<const std::string_view> required)
+                     std::span<const std::string_view> required, std::size_t most_rows)
     : file_(std::move(file)) {
   try {
     rest_ = plain_text(text);
@@ -42,6 +44,34 @@ CsvReader::CsvReader(std::string_view text, std::string file,
     reject("{}: {}", file_, error.what());
   }
   find_header(required);
+  check_length(most_rows);
+}
+
+// Before any row is read, so that a refusal is quick and takes no memory.
+void CsvReader::check_length(std::size_t most_rows) const {
+  const char line_end = rest_.find('\n') == std::string_view::npos ? '\r' : '\n';
+  const auto has_text = [&](char each) {
+    return each != separator_ && each != '"' && static_cast<unsigned char>(each) > ' ';
+  };
+  std::size_t rows = 0;
+  int line = next_line_;
+  for (std::string_view left = rest_; !left.empty(); ++line) {
+    const std::string_view row = left.substr(0, left.find(line_end));
+    if (std::ranges::any_of(row.substr(0, kLongestRowKib << 10), has_text) && ++rows > most_rows)
+      reject("{}, line {}: the limit is {} rows; shorten the file", file_, line, most_rows);
+    if (line > kMostLines)
+      reject("{}: the limit is {} lines; remove the empty ones", file_, kMostLines);
+    left.remove_prefix(std::min(row.size() + 1, left.size()));
+  }
+}
+
+void CsvReader::take_header() {
+  columns_.clear();
+  width_ = cells_.size();
+  for (std::size_t position = 0; position < width_; ++position) {
+    const auto [column, added] = columns_.emplace(column_key(cells_[position]), position);
+    if (!added) column->second.reset();
+  }
 }
 
 // The separator is whichever one makes a header of some row.
@@ -54,11 +84,10 @@ void CsvReader::find_header(std::span<const std::string_view> required) {
     rest_ = whole;
     next_line_ = 1;
     while (!rest_.empty() && next_line_ <= kLastHeaderLine && read_row()) {
-      header_.clear();
-      for (const std::string& cell : cells_) header_.push_back(column_key(cell));
+      take_header();
       std::vector<std::string_view> missing;
       for (const auto column : required) {
-        if (position_of(column) == header_.size()) missing.push_back(column);
+        if (!columns_.contains(column_key(column))) missing.push_back(column);
       }
       if (missing.empty()) return;
       if (missing.size() < fewest_missing.size()) {
@@ -76,8 +105,16 @@ void CsvReader::find_header(std::span<const std::string_view> required) {
 
 bool CsvReader::read_row() {
   row_line_ = next_line_;
-  auto row = take_csv_row(rest_, separator_);
+  const std::string_view window = rest_.substr(0, (kLongestRowKib << 10) + 1);
+  std::string_view unread = window;
+  auto row = take_csv_row(unread, separator_);
   if (!row) return false;
+  const std::size_t length = window.size() - unread.size();
+  if (length > kLongestRowKib << 10) {
+    reject("{}, line {}: the row is longer than the limit of {} KiB; is it the right file?", file_,
+           row_line_, kLongestRowKib);
+  }
+  rest_.remove_prefix(length);
   cells_ = std::move(row->cells);
   next_line_ += row->lines;
   return true;
@@ -87,10 +124,10 @@ bool CsvReader::next() {
   while (!rest_.empty()) {
     if (!read_row()) reject("{}, line {}: a quote is never closed; close it", file_, row_line_);
     while (!cells_.empty() && cells_.back().empty()) cells_.pop_back();
-    if (cells_.size() > header_.size()) {
+    if (cells_.size() > width_) {
       reject(
           "{}, line {}: the row has {} and the header {}; remove the extra {}, or quote its cell",
-          file_, row_line_, counted(std::ssize(cells_), "cell"), header_.size(),
+          file_, row_line_, counted(std::ssize(cells_), "cell"), width_,
           separator_ == '\t' ? "tab" : quote({&separator_, 1}));
     }
     if (!cells_.empty()) return true;
@@ -98,16 +135,11 @@ bool CsvReader::next() {
   return false;
 }
 
-std::size_t CsvReader::position_of(std::string_view column) const {
-  return std::ranges::find(header_, column_key(column)) - header_.begin();
-}
-
 std::string_view CsvReader::text(std::string_view column) const {
-  const std::size_t position = position_of(column);
-  if (position == header_.size()) return {};
-  if (std::ranges::count(header_, header_[position]) > 1) {
-    reject("{}: the header has the column {} twice; remove one", file_, column);
-  }
+  const auto found = columns_.find(column_key(column));
+  if (found == columns_.end()) return {};
+  if (!found->second) reject("{}: the header has the column {} twice; remove one", file_, column);
+  const std::size_t position = *found->second;
   return position < cells_.size() ? cells_[position] : std::string_view();
 }
 

@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "base/csv.hpp"
@@ -15,7 +16,8 @@ namespace cellshare {
 class CsvReader {
  public:
   // The header is the first row that has all the required columns. `text` must outlive the reader.
-  CsvReader(std::string_view text, std::string file, std::span<const std::string_view> required);
+  CsvReader(std::string_view text, std::string file, std::span<const std::string_view> required,
+            std::size_t most_rows);
 
   // Moves to the next row that is not empty; false at the end.
   bool next();
@@ -30,8 +32,9 @@ class CsvReader {
 
  private:
   void find_header(std::span<const std::string_view> required);
-  std::size_t position_of(std::string_view column) const;
-  // False if a quote is never closed.
+  void take_header();
+  void check_length(std::size_t most_rows) const;
+  // False if a quote is not closed within the longest row.
   bool read_row();
 
   std::string file_;
@@ -39,7 +42,8 @@ class CsvReader {
   char separator_ = ',';
   int next_line_ = 1;
   int row_line_ = 0;
-  std::vector<std::string> header_;
+  std::unordered_map<std::string, std::optional<std::size_t>> columns_;  // empty if named twice
+  std::size_t width_ = 0;
   std::vector<std::string> cells_;
 };
 

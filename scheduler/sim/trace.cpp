@@ -24,7 +24,7 @@ constexpr std::int64_t kLatestSecond = 4'000'000'000;
 // Results name pods and nodes, so a name must mean one thing.
 class UniqueNames {
  public:
-  UniqueNames(std::string_view column, std::size_t most) : column_(column), most_(most) {}
+  explicit UniqueNames(std::string_view column) : column_(column) {}
 
   std::string take(const CsvReader& row) {
     std::string name(row.text(column_));
@@ -38,15 +38,11 @@ class UniqueNames {
       row.reject_cell(column_,
                       fmt::format("{} is also on line {}; rename one", quote(name), first->second));
     }
-    if (line_of_.size() > most_) {
-      row.reject_cell(column_, fmt::format("the limit is {} rows; shorten the file", most_));
-    }
     return name;
   }
 
  private:
   std::string_view column_;
-  std::size_t most_;
   std::unordered_map<std::string, int> line_of_;
 };
 
@@ -111,8 +107,9 @@ void read_tenancy(const CsvReader& row, TracePod& pod, Times times) {
 std::vector<TraceNode> read_nodes(std::string_view text, const std::string& file) {
   constexpr std::array<std::string_view, 5> kColumns{"sn", "cpu_milli", "memory_mib", "gpu",
                                                      "model"};
-  CsvReader row(text, file, kColumns);
-  UniqueNames names("sn", kMostTraceNodes);
+  CsvReader row(text, file, kColumns, kMostTraceNodes);
+  UniqueNames names("sn");
+  std::int64_t gpus = 0;
   std::vector<TraceNode> nodes;
   while (row.next()) {
     nodes.push_back({.name = names.take(row),
@@ -120,16 +117,21 @@ std::vector<TraceNode> read_nodes(std::string_view text, const std::string& file
                      .gpus = static_cast<int>(row.number("gpu", kMostGpusPerNode)),
                      .model = std::string(row.text("model")),
                      .gpu_bytes = gpu_bytes_of(row)});
+    gpus += nodes.back().gpus;
+    if (gpus > kMostTraceGpus) {
+      row.reject_cell("gpu",
+                      fmt::format("the limit is {} GPUs in all; shorten the file", kMostTraceGpus));
+    }
   }
-  if (capacity_milli(nodes) == 0) reject("{}: no node has a GPU; add a row for one", file);
+  if (gpus == 0) reject("{}: no node has a GPU; add a row for one", file);
   return nodes;
 }
 
 std::vector<TracePod> read_pods(std::string_view text, const std::string& file, Times times) {
   std::vector<std::string_view> columns{"name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli"};
   if (times == Times::kUsed) columns.insert(columns.end(), {"creation_time", "deletion_time"});
-  CsvReader row(text, file, columns);
-  UniqueNames names("name", kMostTracePods);
+  CsvReader row(text, file, columns, kMostTracePods);
+  UniqueNames names("name");
   std::vector<TracePod> pods;
   std::map<std::pair<std::string, std::string>, int> members;
   while (row.next()) {

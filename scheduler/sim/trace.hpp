@@ -12,8 +12,9 @@
 // The node and pod lists of a trace, in the columns of Alibaba's 2023 GPU trace.
 namespace cellshare::sim {
 
-inline constexpr std::size_t kTraceLimitMib = 256;
+inline constexpr std::size_t kTraceLimitMib = 128;
 inline constexpr std::size_t kMostTraceNodes = 100'000;
+inline constexpr std::int64_t kMostTraceGpus = 250'000;
 inline constexpr std::size_t kMostTracePods = 1'000'000;
 
 struct TraceNode {

@@ -177,6 +177,14 @@ TEST_CASE("a damaged table is refused with its line") {
   CHECK_CONTAINS(as_json("GPU0 X NV1 SYS\nGPU1 NV1 X SYS\n"), "header");
 }
 
+TEST_CASE("a text far larger than any table is refused unread") {
+  const auto refusal = [](const std::string& text) {
+    return testing::rejection([&] { read_matrix(text); });
+  };
+  CHECK_CONTAINS(refusal(std::string(20'001, '\n')), "limit of 20000 lines");
+  CHECK_CONTAINS(refusal(replaced(std::string(1'000'001, ','), ",", "0,")), "1000000 cells");
+}
+
 TEST_CASE("a table with any piece cut out is read or refused, and nothing worse") {
   testing::check_property(
       [] {

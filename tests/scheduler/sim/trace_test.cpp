@@ -37,6 +37,18 @@ TEST_CASE("a pod list reads the same however a spreadsheet saved it") {
   }
 }
 
+TEST_CASE("a trace past a limit is refused by that limit") {
+  const auto refusal = [](const std::string& rows) {
+    return rejection([&] { read_nodes("sn,cpu_milli,memory_mib,gpu,model\n" + rows, "nodes"); });
+  };
+  CHECK_CONTAINS(refusal(std::string(70'000, ',')), "line 2: the row is longer than the limit");
+  CHECK_CONTAINS(refusal(std::string(1'100'000, '\n')), "the limit is 1100000 lines");
+  std::string rows;
+  for (int node = 0; node < 100'000; ++node) rows += fmt::format("n{},1,1,256,T4\n", node);
+  CHECK_CONTAINS(refusal(rows), "line 978, column gpu: the limit is 250000 GPUs");
+  CHECK_CONTAINS(refusal(rows + "more"), "line 100002: the limit is 100000 rows");
+}
+
 TEST_CASE("a bad pod is named by file, line and column") {
   const std::pair<const char*, const char*> cases[] = {
       {"b,four,1,1,500", "line 4, column cpu_milli: found \"four\"; write a whole number"},
