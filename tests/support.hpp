@@ -54,13 +54,15 @@ inline std::filesystem::path source_path(std::string_view relative) {
   return std::filesystem::path(CELLSHARE_SOURCE_DIR) / relative;
 }
 
-// A folder of outside samples in ../shared. If it is absent, says that the test is skipped.
-inline std::optional<std::filesystem::path> shared_folder(std::string_view name) {
-  const auto folder = source_path("../shared") / name;
-  if (std::filesystem::is_directory(folder)) return folder;
-  MESSAGE("skipped: ../shared/", std::string(name), " is absent");
-  return std::nullopt;
+// A folder of outside samples in ../shared.
+inline std::filesystem::path shared_folder(std::string_view name) {
+  return source_path("../shared") / name;
 }
+
+// Marks a test that is skipped without that folder. ctest lists such tests apart, to show the skip.
+#define NEEDS_SHARED(name)        \
+  doctest::test_suite("shared") * \
+      doctest::skip(!std::filesystem::is_directory(cellshare::testing::shared_folder(name)))
 
 // A new, empty folder that is removed with its content.
 class ScratchFolder {

@@ -115,9 +115,8 @@ TEST_CASE("the shipped examples are clean") {
   CHECK(found == expected);
 }
 
-TEST_CASE("each outside case gets its verdict") {
+TEST_CASE("each outside case gets its verdict" * NEEDS_SHARED("cases")) {
   const auto folder = testing::shared_folder("cases");
-  if (!folder) return;
   const std::map<std::string_view, std::vector<std::string>> phrases{
       {"one-node-two-gpus.yaml", {"1 node, 2 GPUs"}},
       {"model-with-spaces.yaml", {"1 node, 2 GPUs"}},
@@ -131,7 +130,7 @@ TEST_CASE("each outside case gets its verdict") {
       {"too-many-children.yaml", {"west lists 3 children and RACK allows 2"}},
       {"type-cycle.yaml", {"LEFT -> RIGHT -> LEFT"}},
       {"billions-of-gpus.yaml", {"the limit is 256"}}};
-  const auto text_of = [&](std::string_view name) { return read_file(*folder / name, 1); };
+  const auto text_of = [&](std::string_view name) { return read_file(folder / name, 1); };
 
   const std::string table = text_of("expected.tsv");
   const auto rows = tokens(table, "\n");

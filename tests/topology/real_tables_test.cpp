@@ -50,11 +50,10 @@ std::map<std::string, Machine> real_machines() {
 
 }  // namespace
 
-TEST_CASE("the output of real machines reads to the right matrix") {
+TEST_CASE("the output of real machines reads to the right matrix" * NEEDS_SHARED("topologies")) {
   const auto folder = testing::shared_folder("topologies");
-  if (!folder) return;
   auto unseen = real_machines();
-  for (const auto& file : std::filesystem::directory_iterator(*folder)) {
+  for (const auto& file : std::filesystem::directory_iterator(folder)) {
     if (file.path().extension() != ".txt") continue;
     const std::string name = file.path().stem();
     CAPTURE(name);
