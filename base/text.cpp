@@ -52,6 +52,18 @@ std::string lower(std::string_view text) {
 }
 
 bool matches_pattern(std::string_view text, std::string_view pattern) {
+  // Most names differ from a pattern at one end, and the teams' lists are compared pair by pair.
+  const auto same = [](unsigned char a, unsigned char b) {
+    return std::tolower(a) == std::tolower(b);
+  };
+  const auto agree = [&](auto part, auto part_end, auto whole, auto whole_end) {
+    const auto first = std::mismatch(part, part_end, whole, whole_end, same).first;
+    return std::find(part, first, '*') != first || first == part_end || *first == '*';
+  };
+  if (!agree(pattern.begin(), pattern.end(), text.begin(), text.end()) ||
+      !agree(pattern.rbegin(), pattern.rend(), text.rbegin(), text.rend())) {
+    return false;
+  }
   std::string escaped;
   for (const char letter : pattern) escaped.append(letter == '*' ? "" : "\\").push_back(letter);
   return fnmatch(lower(escaped).c_str(), lower(text).c_str(), 0) == 0;

@@ -7,9 +7,9 @@
 
 #include "annotations/allocation.hpp"
 #include "base/text.hpp"
+#include "base/yaml_documents.hpp"
 #include "config/cell_reader.hpp"
 #include "config/settings_reader.hpp"
-#include "config/yaml_documents.hpp"
 #include "topology/model.hpp"
 
 namespace cellshare {
@@ -40,6 +40,9 @@ std::optional<YAML::Node> load_document(const std::string& text, Findings& findi
   std::vector<YAML::Node> documents;
   try {
     documents = yaml_documents(text);
+  } catch (const YamlTooLarge& error) {
+    findings.error(error.line, error.cause, error.fix);
+    return std::nullopt;
   } catch (const YAML::DeepRecursion& error) {
     findings.error(error.mark.line + 1, "the YAML is nested past the parser's limit",
                    "remove levels");

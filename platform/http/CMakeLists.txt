@@ -1,2 +1,2 @@
 cellshare_library(http USES ${PROMETHEUS_CORE}
-                  PRIVATE cpprestsdk::cpprest Boost::headers OpenSSL::SSL)
+                  PRIVATE CURL::libcurl Boost::headers OpenSSL::SSL)

@@ -29,6 +29,7 @@ struct Call {
   std::string content_type;
   std::string body;
   std::string authorization;
+  std::size_t reply_limit_mib = 256;  // unless the body goes to a sink
 };
 
 struct Reply {
@@ -49,10 +50,11 @@ class TransportError : public std::runtime_error {
 class Client {
  public:
   using Sink = std::function<void(std::string_view)>;
-  static constexpr std::size_t kLargestReply = std::size_t{256} << 20;
 
   // `patience` is the longest silence to sit through. Throws InputError for a bad URL or PEM.
-  Client(const std::string& base_url, const TlsOptions& tls, std::chrono::seconds patience);
+  // Without a proxy's URL it connects directly, whatever the environment says.
+  Client(const std::string& base_url, const TlsOptions& tls, std::chrono::seconds patience,
+         const std::string& proxy = "");
   ~Client();
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;

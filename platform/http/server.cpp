@@ -3,6 +3,7 @@
 
 #include <poll.h>
 #include <spdlog/spdlog.h>
+#include <sys/resource.h>
 
 #include <boost/asio/dispatch.hpp>
 #include <boost/asio/ip/tcp.hpp>
@@ -16,6 +17,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
+#include "platform/http/occupancy.hpp"
 
 namespace cellshare::http {
 namespace {
@@ -32,12 +34,24 @@ constexpr auto kTransferTime = std::chrono::seconds(30);
 constexpr auto kLingerTime = std::chrono::seconds(2);
 constexpr std::uint32_t kHeaderLimit = 32 * 1024;
 constexpr std::size_t kReadSize = 65536;
+constexpr std::size_t kIdleReadSize = 4096;
+constexpr std::size_t kFieldOverhead = 128;
+constexpr std::size_t kLeastBufferMib = 64;
 
 struct Site {
   std::map<std::string, Route> routes;
-  std::size_t body_limit_mib;
+  std::size_t body_limit_mib = 0;
   bool local_names_only = false;
+  std::optional<Occupancy> occupancy;
 };
+
+// A process has up to four listeners, and needs descriptors for its own calls too.
+std::size_t affordable_connections() {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  const rlimit raised{files.rlim_max, files.rlim_max};
+  return (setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised : files).rlim_cur / 5;
+}
 
 bool is_local_name(const std::string& host) {
   const std::string name = lower(host.substr(0, host.find(':')));
@@ -51,11 +65,15 @@ using TlsStream = beast::ssl_stream<beast::tcp_stream>;
 template <typename Stream>
 class Connection : public std::enable_shared_from_this<Connection<Stream>> {
  public:
-  Connection(Stream stream, const Site& site) : stream_(std::move(stream)), site_(site) {
-    buffer_.reserve(kReadSize);  // Beast reads no more at a time than the buffer has room for
-  }
+  Connection(Stream stream, Site& site) : stream_(std::move(stream)), site_(site) {}
+  ~Connection() { site_.occupancy->leave(seat_); }
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
 
   void start() {
+    seat_ = site_.occupancy->enter([weak = this->weak_from_this()] {
+      if (const auto self = weak.lock()) self->tcp().close();
+    });
     if constexpr (std::is_same_v<Stream, TlsStream>) {
       tcp().expires_after(kTransferTime);
       stream_.async_handshake(
@@ -70,6 +88,8 @@ class Connection : public std::enable_shared_from_this<Connection<Stream>> {
   beast::tcp_stream& tcp() { return beast::get_lowest_layer(stream_); }
 
   void read_header() {
+    if (buffer_.size() == 0 && buffer_.capacity() > kIdleReadSize) buffer_.shrink_to_fit();
+    buffer_.reserve(kIdleReadSize);  // Beast reads no more at a time than the buffer has room for
     parser_.emplace();
     parser_->header_limit(kHeaderLimit);
     parser_->body_limit(site_.body_limit_mib << 20);
@@ -79,6 +99,7 @@ class Connection : public std::enable_shared_from_this<Connection<Stream>> {
 
   std::function<void(ErrorCode, std::size_t)> then(void (Connection::*step)()) {
     return [self = this->shared_from_this(), step](ErrorCode error, std::size_t /*bytes*/) {
+      if (self->site_.occupancy->was_dropped(self->seat_)) return;
       error ? self->on_error(error) : ((*self).*step)();
     };
   }
@@ -89,9 +110,19 @@ class Connection : public std::enable_shared_from_this<Connection<Stream>> {
     if (parser_->content_length().value_or(0) > site_.body_limit_mib << 20) {
       return on_error(wire::error::body_limit);
     }
+    hold_request();
     if (!beast::iequals(parser_->get()[wire::field::expect], "100-continue")) return read_body();
     reply_ = {wire::status::continue_, 11};
     wire::async_write(stream_, reply_, then(&Connection::read_body));
+  }
+
+  // Counted before it arrives, so a chunked body counts as the largest.
+  void hold_request() {
+    const std::size_t body =
+        parser_->chunked() ? site_.body_limit_mib << 20 : parser_->content_length().value_or(0);
+    const std::size_t fields = std::distance(parser_->get().begin(), parser_->get().end());
+    if (body > kIdleReadSize) buffer_.reserve(kReadSize);
+    site_.occupancy->hold(seat_, body + fields * kFieldOverhead + buffer_.capacity());
   }
 
   void read_body() { wire::async_read(stream_, buffer_, *parser_, then(&Connection::dispatch)); }
@@ -105,7 +136,7 @@ class Connection : public std::enable_shared_from_this<Connection<Stream>> {
     if (error == wire::error::body_limit) {
       write(text_response(
           413, fmt::format("the body is over the limit of {} MiB", site_.body_limit_mib)));
-    } else if (error == wire::error::header_limit) {
+    } else if (error == wire::error::header_limit || error == wire::error::buffer_overflow) {
       write(text_response(431, "the header is over the limit of 32 KiB"));
     } else {
       write(text_response(400, "not valid HTTP: " + error.message()));
@@ -113,7 +144,7 @@ class Connection : public std::enable_shared_from_this<Connection<Stream>> {
   }
 
   void dispatch() {
-    const auto& request = parser_->get();
+    const auto request = parser_->release();  // and so freed while a slow answer is awaited
     keep_alive_ = request.keep_alive();
     if (site_.local_names_only && !is_local_name(std::string(request[wire::field::host])))
       return write(text_response(403, "open this as localhost, or by its IP address"));
@@ -125,6 +156,8 @@ class Connection : public std::enable_shared_from_this<Connection<Stream>> {
     if (request.method_string() != route->second.method) {
       return write(text_response(405, fmt::format("{} takes {}", path, route->second.method)));
     }
+    if (!route->second.answers_at_once && !site_.occupancy->await_answer(seat_))
+      return write(text_response(503, "too many requests are waiting; try again"));
     try {
       const auto self = this->shared_from_this();
       const auto send = [self](Response response) {
@@ -148,6 +181,8 @@ class Connection : public std::enable_shared_from_this<Connection<Stream>> {
   }
 
   void write(Response response) {
+    parser_.reset();
+    site_.occupancy->hold(seat_, response.body.size());
     reply_ = {static_cast<wire::status>(response.status), 11, std::move(response.body)};
     reply_.set(wire::field::content_type, response.content_type);
     for (const auto& [name, value] : response.headers) reply_.set(name, value);
@@ -159,6 +194,8 @@ class Connection : public std::enable_shared_from_this<Connection<Stream>> {
 
   void on_written() {
     reply_ = {};
+    reply_.body().shrink_to_fit();
+    site_.occupancy->hold(seat_, 0);
     if (keep_alive_) return read_header();
     ErrorCode ignored;
     tcp().socket().shutdown(Tcp::socket::shutdown_send, ignored);
@@ -169,12 +206,13 @@ class Connection : public std::enable_shared_from_this<Connection<Stream>> {
   // Closing with unread input would reset the connection before the client has read our reply.
   void discard_input() {
     buffer_.clear();
-    tcp().async_read_some(buffer_.prepare(kReadSize), then(&Connection::discard_input));
+    tcp().async_read_some(buffer_.prepare(kIdleReadSize), then(&Connection::discard_input));
   }
 
   Stream stream_;
-  const Site& site_;
-  beast::flat_buffer buffer_;
+  Site& site_;
+  Occupancy::Seat seat_;
+  beast::flat_buffer buffer_{2 * kReadSize};  // a chunk's header has no other limit
   std::optional<wire::request_parser<wire::string_body>> parser_;
   wire::response<wire::string_body> reply_;
   bool keep_alive_ = false;
@@ -274,7 +312,10 @@ struct Server::Impl {
 
 Server::Server(const ServerOptions& options, std::map<std::string, Route> routes)
     : impl_(std::make_unique<Impl>()) {
-  impl_->site = {std::move(routes), options.body_limit_mib};
+  impl_->site.routes = std::move(routes);
+  impl_->site.body_limit_mib = options.body_limit_mib;
+  impl_->site.occupancy.emplace(std::min(options.most_connections, affordable_connections()),
+                                std::max(kLeastBufferMib, 2 * options.body_limit_mib) << 20);
   if (!options.certificate_file.empty()) impl_->identity.emplace(options);
   try {
     impl_->acceptor = Tcp::acceptor(impl_->io, parse_address(options.address));

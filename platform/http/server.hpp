@@ -36,16 +36,21 @@ using Handler = std::function<void(const std::string& input, const Responder& re
 struct Route {
   std::string method;
   Handler handler;
+  bool answers_at_once = false;  // and so is never turned away for the requests that wait
 };
 
 inline Route get_route(std::function<Response()> answer) {
-  return {"GET", [answer = std::move(answer)](const std::string& /*query*/,
-                                              const Responder& respond) { respond(answer()); }};
+  return {"GET",
+          [answer = std::move(answer)](const std::string& /*query*/, const Responder& respond) {
+            respond(answer());
+          },
+          true};
 }
 
 struct ServerOptions {
   std::string address;  // HOST:PORT; port 0 picks a free one
   std::size_t body_limit_mib = 1;
+  std::size_t most_connections = 512;  // past that, a new one takes the place of the stalest
   // PEM files, for TLS. New connections get a changed pair within a second.
   std::string certificate_file;
   std::string key_file;

@@ -48,7 +48,7 @@ std::shared_ptr<const Api::Session> Api::open_session() const {
 
   const bool same_tls = session_ && session_->tls == next.tls;
   const auto connect = [&](seconds patience) {
-    return std::make_shared<const http::Client>(access_.server, next.tls, patience);
+    return std::make_shared<const http::Client>(access_.server, next.tls, patience, access_.proxy);
   };
   next.quick = same_tls ? session_->quick : connect(kCallPatience);
   next.patient = same_tls ? session_->patient : connect(kStreamPatience);

@@ -13,19 +13,28 @@
 #include "base/error.hpp"
 #include "base/json.hpp"
 #include "base/json_writer.hpp"
+#include "base/text.hpp"
 #include "base/timestamp.hpp"
 
 namespace cellshare::kube {
 namespace {
 
-constexpr auto kPatience = std::chrono::seconds(20);
+constexpr auto kUnattendedPatience = std::chrono::seconds(120);
 constexpr std::size_t kLargestOutput = 1 << 20;
 
+bool may_prompt(const ExecPlugin& plugin) {
+  return plugin.prompts != ExecPlugin::Prompts::kNever && isatty(STDIN_FILENO) != 0;
+}
+
 std::string exec_info(const Access& access) {
-  OrderedJson spec{{"interactive", false}};
+  OrderedJson spec{{"interactive", may_prompt(*access.exec)}};
   if (access.exec->wants_cluster_info) {
-    spec["cluster"] = {{"server", access.server},
-                       {"certificate-authority-data", http::encode_base64(access.tls.authorities)}};
+    OrderedJson& cluster = spec["cluster"];
+    cluster["server"] = access.server;
+    cluster["certificate-authority-data"] = http::encode_base64(access.tls.authorities);
+    if (!access.tls.server_name.empty()) cluster["tls-server-name"] = access.tls.server_name;
+    if (access.tls.skip_verify) cluster["insecure-skip-tls-verify"] = true;
+    if (!access.proxy.empty()) cluster["proxy-url"] = replaced(access.proxy, "socks5h:", "socks5:");
   }
   return dump_json(
       {{"kind", "ExecCredential"}, {"apiVersion", access.exec->api_version}, {"spec", spec}});
@@ -54,7 +63,8 @@ int spawn(const Access& access, int output, pid_t& child) {
 
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  if (!may_prompt(*access.exec))
+    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
   posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
   // The server blocks its stop signals, and a child would inherit that.
@@ -72,8 +82,9 @@ int spawn(const Access& access, int output, pid_t& child) {
 }
 
 // Nothing if the output is too long or too late.
-std::optional<std::string> read_output(int input) {
-  const auto deadline = std::chrono::steady_clock::now() + kPatience;
+std::optional<std::string> read_output(int input, bool attended) {
+  const auto deadline = attended ? std::chrono::steady_clock::time_point::max()
+                                 : std::chrono::steady_clock::now() + kUnattendedPatience;
   std::string output;
   std::array<char, 4096> block{};
   while (std::chrono::steady_clock::now() < deadline && output.size() < kLargestOutput) {
@@ -87,12 +98,14 @@ std::optional<std::string> read_output(int input) {
 }
 
 std::string output_of_plugin(const Access& access) {
+  if (access.exec->prompts == ExecPlugin::Prompts::kAlways && !may_prompt(*access.exec))
+    reject("its interactiveMode is Always, and standard input is no terminal; run this in one");
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) throw std::system_error(errno, std::generic_category());
   pid_t child = 0;
   const int failure = spawn(access, ends[1], child);
   close(ends[1]);
-  const auto output = failure == 0 ? read_output(ends[0]) : std::nullopt;
+  const auto output = failure == 0 ? read_output(ends[0], access.exec->attended) : std::nullopt;
   close(ends[0]);
   if (failure != 0) {
     reject("cannot run it: {}. {}", std::generic_category().message(failure),
@@ -101,7 +114,8 @@ std::string output_of_plugin(const Access& access) {
   if (!output) kill(child, SIGKILL);
   int status = 0;
   waitpid(child, &status, 0);
-  if (!output) reject("it gave no answer within {} s and 1 MiB", kPatience.count());
+  if (!output && access.exec->attended) reject("it printed more than the limit of 1 MiB");
+  if (!output) reject("it gave no answer within {} s and 1 MiB", kUnattendedPatience.count());
   if (status != 0) reject("it failed; its own message is above");
   return *output;
 }

@@ -15,7 +15,7 @@ struct ExecCredential {
   std::optional<std::chrono::system_clock::time_point> expires;
 };
 
-// Runs the kubeconfig's credential plugin, without a shell or a terminal. Throws InputError.
+// Runs the kubeconfig's credential plugin, on our terminal if it may prompt. Throws InputError.
 ExecCredential run_exec_plugin(const Access& access);
 
 }  // namespace cellshare::kube

@@ -10,6 +10,7 @@
 namespace cellshare::kube {
 namespace {
 
+constexpr std::size_t kEventLimitMib = 16;  // etcd stores 1.5 MiB of an object
 using std::chrono::milliseconds;
 
 constexpr int kWatchSeconds = 80;  // within the client's patience, as an idle watch may be silent
@@ -87,6 +88,9 @@ void Informer::watch(const std::stop_token& stop) {
       unread.clear();
     }
     unread += bytes;
+    if (unread.size() > kEventLimitMib << 20)
+      throw http::TransportError(
+          fmt::format("an event is over the limit of {} MiB", kEventLimitMib));
   };
   connected_ = true;
   const auto reply =

@@ -7,6 +7,8 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
+#include "base/yaml_documents.hpp"
+#include "platform/http/proxy.hpp"
 
 namespace cellshare::kube {
 namespace {
@@ -51,6 +53,13 @@ Section named(const std::vector<Section>& files, const std::string& kind, const 
   reject("there is no {} named {}; see `kubectl config get-contexts`", kind, quote(name));
 }
 
+ExecPlugin::Prompts read_prompts(const std::string& mode) {
+  if (mode == "Never") return ExecPlugin::Prompts::kNever;
+  if (mode == "Always") return ExecPlugin::Prompts::kAlways;
+  if (mode.empty() || mode == "IfAvailable") return ExecPlugin::Prompts::kIfAvailable;
+  reject("interactiveMode is {}; write Never, IfAvailable or Always", quote(mode));
+}
+
 ExecPlugin read_exec(const Section& exec) {
   const std::string program = exec.text("command");
   if (program.empty()) reject("the user's exec has no command");
@@ -58,7 +67,8 @@ ExecPlugin read_exec(const Section& exec) {
       .api_version = exec.text("apiVersion"),
       .command = {program.find('/') == std::string::npos ? program : exec.path("command").string()},
       .wants_cluster_info = exec.flag("provideClusterInfo"),
-      .install_hint = exec.text("installHint")};
+      .install_hint = exec.text("installHint"),
+      .prompts = read_prompts(exec.text("interactiveMode"))};
   for (const YAML::Node& argument : exec.node["args"]) plugin.command.push_back(argument.Scalar());
   for (const YAML::Node& variable : exec.node["env"]) {
     plugin.environment.emplace_back(Section{variable}.text("name"),
@@ -88,19 +98,23 @@ void read_user(const Section& user, Access& access) {
 Access read_files(const std::vector<fs::path>& paths, std::string current) {
   std::vector<Section> files;
   for (const fs::path& path : paths) {
-    files.push_back({YAML::Load(read_file(path, kLimitMib)), fs::absolute(path).parent_path()});
+    const auto documents = yaml_documents(read_file(path, kLimitMib));
+    files.push_back(
+        {documents.empty() ? YAML::Node() : documents[0], fs::absolute(path).parent_path()});
     if (current.empty()) current = files.back().text("current-context");
   }
   if (current.empty()) reject("current-context is not set; run `kubectl config use-context NAME`");
   const Section context = named(files, "context", current);
   const Section cluster = named(files, "cluster", context.text("cluster"));
-  if (!cluster.text("proxy-url").empty()) reject("proxy-url is not supported; connect directly");
 
   Access access{.server = cluster.text("server"),
                 .space = context.text("namespace"),
                 .tls = {.authorities = cluster.data("certificate-authority-data"),
                         .server_name = cluster.text("tls-server-name"),
                         .skip_verify = cluster.flag("insecure-skip-tls-verify")}};
+  const std::string proxy = cluster.text("proxy-url");
+  access.proxy = proxy.empty() ? http::proxy_from_environment(access.server)
+                               : http::checked_proxy(proxy, "proxy-url");
   if (const auto file = cluster.path("certificate-authority");
       access.tls.authorities.empty() && !file.empty()) {
     access.tls.authorities = read_file(file, kLimitMib);

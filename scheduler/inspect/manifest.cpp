@@ -7,7 +7,7 @@
 
 #include "base/quantity.hpp"
 #include "base/text.hpp"
-#include "config/yaml_documents.hpp"
+#include "base/yaml_documents.hpp"
 #include "scheduler/kubernetes/dialects/gangs.hpp"
 #include "scheduler/kubernetes/dialects/groups.hpp"
 #include "scheduler/kubernetes/pod_reader.hpp"

@@ -3,9 +3,19 @@
 #include "platform/kube/list.hpp"
 
 namespace cellshare {
+namespace {
+
+kube::Access attended(kube::Access access) {
+  if (access.exec) access.exec->attended = true;
+  return access;
+}
+
+}  // namespace
 
 Remote::Remote(const kube::Access& access)
-    : api_(access), server_(access.server), ns_(access.space.empty() ? "default" : access.space) {}
+    : api_(attended(access)),
+      server_(access.server),
+      ns_(access.space.empty() ? "default" : access.space) {}
 
 void Remote::refused(int status, const std::string& message) const {
   if (status == 403)

@@ -5,6 +5,11 @@
 #include "base/text.hpp"
 
 namespace cellshare {
+namespace {
+
+constexpr std::size_t kReplyLimitMib = 64;  // 100,000 series with dcgm-exporter's labels
+
+}  // namespace
 
 Prometheus::Prometheus(PrometheusAccess access, std::chrono::seconds patience)
     : access_(std::move(access)),
@@ -27,7 +32,8 @@ std::vector<std::string> Prometheus::query(const std::string& promql, const std:
                                            const SeriesSink& sink, std::optional<double> at) const {
   const std::string time = at ? fmt::format("&time={:.3f}", *at) : "";
   const http::Call call{.target = "/api/v1/query?query=" + http::encode(promql) + time,
-                        .authorization = authorization()};
+                        .authorization = authorization(),
+                        .reply_limit_mib = kReplyLimitMib};
   const auto reply = access_.relay ? access_.relay(call) : client_.send(call, stop);
   if (reply.status == 401 || reply.status == 403) {
     reject("it answered {}; check --prometheus-token-file or --prometheus-user", reply.status);

@@ -31,7 +31,7 @@ def unpacked(tmp_path_factory):
 
 def test_the_package_names_its_libraries():
     depends = run("dpkg-deb", "--field", deb(), "Depends")
-    assert all(name in depends for name in ("libcpprest", "libgrpc++", "ca-certificates"))
+    assert all(name in depends for name in ("libcurl4", "libgrpc++", "ca-certificates"))
 
 
 def test_cmake_installs_the_same_files(build, unpacked, tmp_path):
