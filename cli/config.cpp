@@ -6,6 +6,7 @@
 #include "base/json_writer.hpp"
 #include "base/text.hpp"
 #include "cli/inspect.hpp"
+#include "config/cluster_names.hpp"
 #include "config/drawing.hpp"
 #include "scheduler/doctor/survey.hpp"
 #include "scheduler/inspect/manifest.hpp"
@@ -13,6 +14,8 @@
 
 namespace cellshare {
 namespace {
+
+constexpr std::size_t kSmiLimitMib = 2;  // `nvidia-smi -q` prints some 12 KiB for each GPU
 
 struct ConfigCommand : ClusterCommand {
   bool against_cluster = false;
@@ -67,6 +70,24 @@ void compare_teams(Snapshot& snapshot, ConfigReading& reading) {
   }
 }
 
+void compare_names(Snapshot& snapshot, ConfigReading& reading) {
+  const Rules& rules = reading.config.settings.rules;
+  if (rules.quotas.empty() && rules.teams.all.empty()) return;
+  const auto found = std::back_inserter(reading.diagnostics);
+  std::ranges::move(missing_models(rules, gpus_of(snapshot.cluster.engine()->ledger())), found);
+  try {
+    std::set<std::string> namespaces;
+    snapshot.remote.list("/api/v1/namespaces", "", [&](JsonView each) {
+      namespaces.insert(each["metadata"]["name"].string());
+    });
+    std::ranges::move(missing_namespaces(rules, namespaces), found);
+  } catch (const Forbidden&) {
+    reading.diagnostics.push_back({.is_error = false,
+                                   .cause = "the namespaces of quotas and teams are not checked",
+                                   .fix = "ask for permission to list namespaces"});
+  }
+}
+
 void compare_with_cluster(Snapshot& snapshot, ConfigReading& reading) {
   snapshot.cluster.set_config(std::make_shared<const Config>(reading.config));
   const Survey survey = survey_nodes(snapshot);
@@ -74,6 +95,7 @@ void compare_with_cluster(Snapshot& snapshot, ConfigReading& reading) {
     reading.diagnostics.push_back({.cause = cause, .fix = fix.empty() ? "correct the node" : fix});
   }
   compare_teams(snapshot, reading);
+  compare_names(snapshot, reading);
   if (!survey.unlisted.empty()) {
     reading.diagnostics.push_back({.is_error = false,
                                    .cause = "it leaves out " + name_some(survey.unlisted),
@@ -121,7 +143,7 @@ ConfigDraft draft_from_files(const std::vector<std::string>& sources) {
     if (!named)
       draft.remarks.emplace_back(
           "The node is named after this host; correct its cellId if that is wrong.");
-    const std::string text = read_file(file, kConfigLimitMib);
+    const std::string text = read_file(file, kSmiLimitMib);
     try {
       draft.nodes.push_back({name, read_smi_models(text)});
     } catch (const InputError& error) {

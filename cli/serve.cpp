@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "base/signals.hpp"
 #include "cli/options.hpp"
+#include "platform/kube/kept_text.hpp"
 #include "scheduler/kubernetes/dialects/translation.hpp"
 #include "scheduler/server/service.hpp"
 
@@ -82,12 +83,26 @@ void add_autoscaling_options(CLI::App& command, AutoscalingOptions& options) {
       ->needs(on);
 }
 
+ConfigFile::Backup backup_in(const std::string& map, const std::string& kubeconfig) {
+  const auto parts = tokens(map, "/");
+  if (parts.size() != 2) throw CLI::ValidationError("--config-backup", "write NAMESPACE/NAME");
+  const auto kept = std::make_shared<kube::KeptText>(kube::find_access(kubeconfig), parts[0],
+                                                     parts[1], "kubeshare-config.yaml");
+  return {"the ConfigMap " + map, [kept] { return kept->fetch(); },
+          [kept](const std::string& text) { kept->keep(text); }};
+}
+
 }  // namespace
 
 void add_serve_command(CLI::App& app) {
   const auto options = std::make_shared<ServeOptions>();
   CLI::App& command = *app.add_subcommand("serve", "Answer kube-scheduler, and bind its pods");
   command.add_option("--config", options->config, "The cell file, kubeshare-config.yaml");
+  const auto backup = std::make_shared<std::string>();
+  command
+      .add_option("--config-backup", *backup,
+                  "A ConfigMap that keeps the last good cell file, to start from if it is broken")
+      ->type_name("NAMESPACE/NAME");
   command.add_option("--kubeconfig", options->kubeconfig,
                      "Default: $KUBECONFIG, the pod's service account, or ~/.kube/config");
   command
@@ -103,11 +118,13 @@ void add_serve_command(CLI::App& app) {
   add_admission_options(command, *options);
   add_lease_options(command, options->lease);
   add_autoscaling_options(command, options->autoscaling);
-  command.callback([options] {
+  command.callback([options, backup] {
     // A fixed threshold, or glibc would keep the list's large buffers long after they are freed.
     mallopt(M_MMAP_THRESHOLD, 1 << 20);
     const StopSignals signals;
-    const Service service(*options);
+    ServeOptions given = *options;
+    if (!backup->empty()) given.config_backup = backup_in(*backup, given.kubeconfig);
+    const Service service(given);
     signals.wait();
     spdlog::info("stopping");
   });

@@ -11,6 +11,7 @@ namespace cellshare {
 namespace {
 
 constexpr std::size_t kMostTypes = 10'000;
+constexpr std::size_t kLongestName = 128;  // each cell holds a copy
 constexpr int kMostPriority = 1'000'000;
 
 }  // namespace
@@ -50,6 +51,12 @@ void CellTypes::read_type(const YamlEntry& entry) {
                       {"childCellType", "childCellNumber", "childCellPriority", "isNodeLevel"},
                       Fields::Unknown::kWarn, findings_);
   type.child = fields.text("childCellType").value_or("");
+  if (std::max(type.name.size(), type.child.size()) > kLongestName) {
+    type.usable = false;
+    return findings_.error(entry.line,
+                           fmt::format("a name here is past the limit of {} bytes", kLongestName),
+                           "shorten the type's name or its childCellType");
+  }
   type.children = fields.number("childCellNumber", 1, kMostCells).value_or(0);
   const auto node_level = fields.flag("isNodeLevel");
   type.marked_node_level = node_level.value_or(false);

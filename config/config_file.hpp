@@ -1,7 +1,9 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "config/config.hpp"
@@ -14,8 +16,17 @@ class ConfigFile {
  public:
   enum class Change { kNone, kLoaded, kRejected };
 
-  // Logs what it finds. Throws InputError if the file is unreadable or has mistakes.
-  explicit ConfigFile(std::filesystem::path path);
+  // A place for the last good content that outlasts this process.
+  struct Backup {
+    std::string name;
+    std::function<std::string()> fetch;  // empty if there is none; throws InputError
+    std::function<void(const std::string&)> keep;
+  };
+
+  // Logs what it finds. Throws InputError if neither the file nor the backup is good.
+  explicit ConfigFile(std::filesystem::path path, std::optional<Backup> backup = std::nullopt);
+
+  bool started_from_backup() const { return started_from_backup_; }
 
   // The last good content.
   const std::shared_ptr<const Config>& config() const { return config_; }
@@ -31,9 +42,13 @@ class ConfigFile {
   };
 
   Content read() const;
-  bool load(const Content& content);
+  bool load(const std::string& text, const std::string& name);
+  bool load_seen();
+  bool load_backup();
 
   std::filesystem::path path_;
+  std::optional<Backup> backup_;
+  bool started_from_backup_ = false;
   Content seen_;
   bool judged_ = true;
   std::shared_ptr<const Config> config_;

@@ -60,6 +60,7 @@ UsageSettings read_usage(const YamlEntry& section, Findings& findings) {
   if (const auto typed = fields.text("foreignMemoryMargin")) {
     if (const auto bytes = parse_quantity(*typed); bytes && bytes->value <= kMostGpuBytes) {
       usage.foreign_memory_margin = bytes->value;
+      fields.doubt_if_tiny("foreignMemoryMargin", bytes->value);
     } else {
       fields.wrong("foreignMemoryMargin", "write a quantity such as 1Gi, up to 16Ti");
     }

@@ -80,15 +80,20 @@ std::vector<std::string> excesses(const Quota& promised, const Quota& there) {
 }
 
 std::vector<std::string> unmet_guarantees(const Teams& teams, Quota cluster) {
+  std::map<std::string_view, const TeamSettings*> by_name;
+  for (const TeamSettings& team : teams.all) by_name.emplace(team.name, &team);
+  const auto parent_of = [&](const TeamSettings& team) {
+    return team.parent.empty() ? nullptr : by_name[team.parent];
+  };
   Quota promised;
   for (const TeamSettings& team : teams.all) {
-    const TeamSettings* above = teams.named(team.parent);
+    const TeamSettings* above = parent_of(team);
     if (above == nullptr) add_stated(promised.total, total_of(team.guarantee));
     for (const auto& [model, part] : team.guarantee.models) {
       cluster.models.try_emplace(model, GpuLimit{0, 0});
       const TeamSettings* covering = above;
       while (covering != nullptr && !covering->guarantee.models.contains(model))
-        covering = teams.named(covering->parent);
+        covering = parent_of(*covering);
       if (covering == nullptr) add_stated(promised.models[model], part);
     }
   }

@@ -16,6 +16,7 @@ constexpr std::size_t kMostTeams = 2000;
 constexpr std::size_t kMostListed = 20'000;  // namespaces, in all the teams
 constexpr std::size_t kMostPatterns = 2000;  // of those, the ones with a *
 constexpr std::size_t kLongestName = 63;
+constexpr std::size_t kMostCompared = 200;  // for a suggestion
 constexpr int kDeepest = 8;
 constexpr int kHeaviest = 1'000'000;
 
@@ -27,16 +28,26 @@ GpuLimit read_limit(const Fields& fields) {
     if (!value || !value->exact) fields.wrong(key, fix);
     return value.value_or(Quantity{}).value;
   };
-  return {amount("gpu", kWholeGpu, "write a number of GPUs, such as 4 or 2.5"),
-          amount("memory", 1, "write a quantity such as 64Gi")};
+  GpuLimit limit{amount("gpu", kWholeGpu, "write a number of GPUs, such as 4 or 2.5"),
+                 amount("memory", 1, "write a quantity such as 64Gi")};
+  fields.doubt_if_tiny("memory", limit.bytes);
+  return limit;
+}
+
+void doubt_if_blank(const YamlEntry& entry, Findings& findings) {
+  if (!entry.value.IsNull()) return;
+  findings.warning(entry.line, quote(entry.key) + " has no figure, and so is ignored",
+                   "write gpu or memory under it, with gpu: 0 for none, or remove it");
 }
 
 Quota read_quota(const YamlEntry& entry, Findings& findings) {
   const Fields fields(entry, {"gpu", "memory", "models"}, Fields::Unknown::kError, findings);
+  doubt_if_blank(entry, findings);
   Quota quota{read_limit(fields)};
   const YamlEntry* models = fields.find("models");
   if (models == nullptr) return quota;
   for (const YamlEntry& model : entries_of(*models, findings)) {
+    doubt_if_blank(model, findings);
     const GpuLimit limit =
         read_limit(Fields(model, {"gpu", "memory"}, Fields::Unknown::kError, findings));
     if (!quota.models.emplace(model_key(model.key), limit).second) {
@@ -93,7 +104,8 @@ std::vector<int> check_parents(Teams& teams, Findings& findings) {
     if (team.parent.empty()) continue;
     const auto parent = by_key.find(lower(team.parent));
     if (parent == by_key.end()) {
-      const auto meant = closest(team.parent, names);
+      const auto meant =
+          closest(team.parent, std::span(names).first(std::min(names.size(), kMostCompared)));
       findings.error(team.line, "there is no team " + quote(team.parent) + " to be the parent",
                      meant ? "write " + std::string(*meant) : "add that team");
     }
@@ -122,8 +134,33 @@ bool may_overlap(std::string_view a, std::string_view b) {
          a.substr(a.size() - tail) == b.substr(b.size() - tail);
 }
 
+using Listed = std::pair<std::string_view, const TeamSettings*>;
+using PatternsByHead = std::multimap<std::string_view, const Listed*>;  // by the text before the *
+
+// The first pattern of another team that takes in this name, or may share a name with this pattern.
+const Listed* rival_of(const Listed& each, const PatternsByHead& patterns) {
+  const std::string_view head = each.first.substr(0, each.first.find('*'));
+  const bool is_pattern = head.size() < each.first.size();
+  const Listed* first = nullptr;
+  const auto compare = [&](const Listed* other) {
+    if (other->second == each.second || (first != nullptr && first < other)) return;
+    if (is_pattern ? other->second < each.second && may_overlap(each.first, other->first)
+                   : matches_pattern(each.first, other->first)) {
+      first = other;
+    }
+  };
+  for (std::size_t length = 0; length <= std::min(head.size(), kLongestName); ++length) {
+    for (auto [at, end] = patterns.equal_range(head.substr(0, length)); at != end; ++at)
+      compare(at->second);
+  }
+  for (auto at = patterns.upper_bound(head);
+       is_pattern && at != patterns.end() && at->first.starts_with(head); ++at) {
+    compare(at->second);
+  }
+  return first;
+}
+
 void check_namespaces(const Teams& teams, int line, Findings& findings) {
-  using Listed = std::pair<std::string_view, const TeamSettings*>;
   std::vector<Listed> listed;
   std::vector<Listed> patterns;
   for (const TeamSettings& team : teams.all) {
@@ -137,24 +174,22 @@ void check_namespaces(const Teams& teams, int line, Findings& findings) {
         line, "the teams list too many namespaces",
         fmt::format("list at most {}, of which {} may have a *", kMostListed, kMostPatterns));
   }
+  PatternsByHead by_head;
+  for (const Listed& each : patterns)
+    by_head.emplace(each.first.substr(0, each.first.find('*')), &each);
   std::map<std::string_view, const TeamSettings*> owners;
   for (const Listed& each : listed) {
     const TeamSettings& team = *each.second;
     const bool is_pattern = each.first.find('*') != std::string_view::npos;
-    const auto is_rival = [&](const Listed& other) {
-      return other.second != &team &&
-             (is_pattern ? other.second < &team && may_overlap(each.first, other.first)
-                         : matches_pattern(each.first, other.first));
-    };
-    const auto rival = std::ranges::find_if(patterns, is_rival);
+    const Listed* rival = rival_of(each, by_head);
     const TeamSettings* other = owners.insert(each).first->second;
-    if (other == &team && rival != patterns.end() && !is_pattern) other = rival->second;
+    if (other == &team && rival != nullptr && !is_pattern) other = rival->second;
     if (other != &team) {
       findings.error(team.line,
                      fmt::format("the namespace {} is in two teams, {} and {}", quote(each.first),
                                  quote(other->name), quote(team.name)),
                      "take it out of one");
-    } else if (rival != patterns.end()) {
+    } else if (rival != nullptr) {
       findings.warning(
           team.line,
           fmt::format("a namespace that matches both {} and {} is in two teams, and "
@@ -196,8 +231,18 @@ void check_guarantees(Teams& teams, const std::vector<int>& depths, Findings& fi
 Quotas read_quotas(const YamlEntry& section, Findings& findings) {
   Quotas quotas;
   // Namespaces are in lower case, so any other spelling could only limit nobody.
-  for (const YamlEntry& space : entries_of(section, findings))
-    quotas[lower(space.key)] = read_quota(space, findings);
+  for (const YamlEntry& space : entries_of(section, findings)) {
+    const std::string name = lower(space.key);
+    if (!is_made_of(name, "-")) {
+      findings.warning(space.line, "no namespace can be called " + quote(space.key),
+                       "name one namespace, or give several to a team with a limit");
+    }
+    if (!quotas.insert_or_assign(name, read_quota(space, findings)).second) {
+      findings.warning(space.line,
+                       quote(name) + " has a second quota here, which replaces the first",
+                       "remove one");
+    }
+  }
   return quotas;
 }
 

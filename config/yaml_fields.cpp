@@ -9,8 +9,8 @@
 namespace cellshare {
 namespace {
 
-// Merges can refer to each other, even in a circle.
 constexpr int kMostMerges = 32;
+constexpr std::size_t kMostFindings = 1000;  // errors, and as many warnings
 
 void collect_entries(const YAML::Node& mapping, std::string_view what, bool merged,
                      int& merges_left, std::map<std::string, int>& lines_by_key,
@@ -53,9 +53,15 @@ void Findings::warning(int line, std::string cause, std::string fix) {
 }
 
 void Findings::add(Diagnostic diagnostic) {
-  if (seen_.emplace(diagnostic.line, diagnostic.cause).second) {
-    found_.push_back(std::move(diagnostic));
+  // Warnings must not crowd out the error that makes the file invalid.
+  std::size_t& count = diagnostic.is_error ? errors_ : warnings_;
+  if (count > kMostFindings || seen_.contains({diagnostic.line, diagnostic.cause})) return;
+  if (++count > kMostFindings) {
+    diagnostic.cause = fmt::format("there are more than {} of these findings", kMostFindings);
+    diagnostic.fix = "mend those that are listed, and check again";
   }
+  seen_.emplace(diagnostic.line, diagnostic.cause);
+  found_.push_back(std::move(diagnostic));
 }
 
 std::vector<Diagnostic> Findings::by_line() const {
@@ -86,8 +92,11 @@ Fields::Fields(const YamlEntry& mapping, std::initializer_list<std::string_view>
                Unknown unknown, Findings& findings)
     : findings_(findings), line_(mapping.line) {
   for (const YamlEntry& entry : entries_of(mapping, findings)) {
-    const auto meant = closest(entry.key, known);
-    const auto cause = fmt::format("{} is not a key of {}", quote(entry.key), mapping.key);
+    const auto* exact = std::ranges::find(known, entry.key);
+    const auto meant = exact != known.end() ? *exact : closest(entry.key, known);
+    const auto cause = exact != known.end()
+                           ? ""
+                           : fmt::format("{} is not a key of {}", quote(entry.key), mapping.key);
     if (!meant) {
       const auto fix = fmt::format("remove it, or use one of {}", fmt::join(known, ", "));
       unknown == Unknown::kError ? findings.error(entry.line, cause, fix)
@@ -101,8 +110,22 @@ Fields::Fields(const YamlEntry& mapping, std::initializer_list<std::string_view>
     } else if (!added) {
       findings.error(entry.line, fmt::format("{} is in {} twice", *meant, mapping.key),
                      "remove one");
+    } else if (unknown == Unknown::kError && entry.value.IsNull()) {
+      findings.warning(entry.line,
+                       fmt::format("{} in {} has no value, and so is ignored", *meant, mapping.key),
+                       "give it a value, or remove it");
     }
   }
+}
+
+void Fields::doubt_if_tiny(std::string_view key, std::int64_t bytes) const {
+  if (bytes <= 0 || bytes >= kMiB) return;
+  const std::string typed = text(key).value_or("");
+  findings_.warning(
+      line(key),
+      fmt::format("{} is {}, which is only {}", key, quote(typed), counted(bytes, "byte")),
+      parse_real(typed) ? fmt::format("add a unit, as in {0}Gi or {0}Mi", typed)
+                        : "write it in Gi or Mi");
 }
 
 const YamlEntry* Fields::find(std::string_view key) const {

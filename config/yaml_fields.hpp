@@ -27,6 +27,8 @@ class Findings {
 
   std::vector<Diagnostic> found_;
   std::set<std::pair<int, std::string>> seen_;
+  std::size_t errors_ = 0;
+  std::size_t warnings_ = 0;
 };
 
 struct YamlEntry {
@@ -64,6 +66,8 @@ class Fields {
                             std::initializer_list<std::string_view> choices) const;
   // Reports that the key's value is not what `fix` asks for.
   void wrong(std::string_view key, std::string fix) const;
+  // Warns of an amount of memory that must have lost its unit.
+  void doubt_if_tiny(std::string_view key, std::int64_t bytes) const;
 
  private:
   Findings& findings_;

@@ -15,6 +15,18 @@ data:
     # No cells: each node's GPUs are as its agent reports them.
     scheduler: {}
 ---
+# The scheduler writes its last good cell file here, and starts from that if the file above is broken.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: cellshare-config-backup
+  namespace: "cellshare"
+  labels:
+    app.kubernetes.io/name: cellshare
+    app.kubernetes.io/instance: "cellshare"
+    app.kubernetes.io/component: config-backup
+    app.kubernetes.io/version: "0.1.0"
+---
 apiVersion: v1
 kind: ConfigMap
 metadata:

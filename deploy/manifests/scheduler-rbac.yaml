@@ -90,6 +90,19 @@ rules:
     verbs: [get, list, watch, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/component: scheduler
+    app.kubernetes.io/instance: cellshare
+    app.kubernetes.io/name: cellshare
+    app.kubernetes.io/version: 0.1.0
+  name: cellshare-config-backup
+  namespace: cellshare
+rules:
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [cellshare-config-backup], verbs: [get, patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   labels:
@@ -100,5 +113,19 @@ metadata:
   name: cellshare-lease
   namespace: kube-system
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "cellshare-lease"}
+subjects:
+  - {kind: ServiceAccount, namespace: "cellshare", name: cellshare}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: scheduler
+    app.kubernetes.io/instance: cellshare
+    app.kubernetes.io/name: cellshare
+    app.kubernetes.io/version: 0.1.0
+  name: cellshare-config-backup
+  namespace: cellshare
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "cellshare-config-backup"}
 subjects:
   - {kind: ServiceAccount, namespace: "cellshare", name: cellshare}

@@ -77,6 +77,7 @@ spec:
           command: [cellshare, serve]
           args:
             - --config=/etc/cellshare/config/kubeshare-config.yaml
+            - --config-backup=cellshare/cellshare-config-backup
             - --listen=127.0.0.1:8888
             - --status-listen=[$(POD_IP)]:8889
             - --ui-listen=127.0.0.1:8891

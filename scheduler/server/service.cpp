@@ -16,16 +16,18 @@ constexpr const char* kKubeShareConfig = "/kubeshare/scheduler/kubeshare-config.
 constexpr auto kTick = std::chrono::milliseconds(100);
 constexpr auto kLongestHold = std::chrono::seconds(5);
 constexpr int kTicksPerConfigPoll = 3;
+constexpr std::size_t kMostBinds = 8192;  // each has a connection while it waits
 constexpr auto kShutdownPatience = std::chrono::seconds(5);
 
-std::optional<ConfigFile> open_config(const std::string& given, Cluster& cluster) {
+std::optional<ConfigFile> open_config(const ServeOptions& options, Cluster& cluster) {
+  const std::string& given = options.config;
   std::error_code ignored;
   if (given.empty() && !std::filesystem::exists(kKubeShareConfig, ignored)) {
     spdlog::info("no cell file is given, and none is at {}; nodes describe themselves",
                  kKubeShareConfig);
     return std::nullopt;
   }
-  ConfigFile file(given.empty() ? kKubeShareConfig : given);
+  ConfigFile file(given.empty() ? kKubeShareConfig : given, options.config_backup);
   cluster.set_config(file.config());
   return file;
 }
@@ -33,7 +35,7 @@ std::optional<ConfigFile> open_config(const std::string& given, Cluster& cluster
 }  // namespace
 
 Service::Service(const ServeOptions& options)
-    : config_file_(open_config(options.config, cluster_)),
+    : config_file_(open_config(options, cluster_)),
       api_(kube::find_access(options.kubeconfig)),
       leadership_(api_, cluster_, options.lease),
       binder_(api_, cluster_, leadership_),
@@ -70,7 +72,7 @@ Service::Service(const ServeOptions& options)
   };
   status_server_.emplace(http::ServerOptions{options.status_listen},
                          with_probes({{"/metrics", {"GET", scrape}}}));
-  verb_server_.emplace(http::ServerOptions{options.listen, Verbs::kBodyLimitMib},
+  verb_server_.emplace(http::ServerOptions{options.listen, Verbs::kBodyLimitMib, kMostBinds},
                        with_probes(verbs_.routes()));
   spdlog::info("listening on {} for kube-scheduler, and on {} for status", verb_server_->address(),
                status_server_->address());

@@ -22,6 +22,7 @@ namespace cellshare {
 
 struct ServeOptions {
   std::string config;
+  std::optional<ConfigFile::Backup> config_backup;
   std::string kubeconfig;
   PrometheusAccess prometheus;
   std::chrono::milliseconds usage_interval = std::chrono::seconds(5);
@@ -57,7 +58,7 @@ class Service {
   Metrics metrics_;
   BookingMeter booking_meter_{cluster_};
   std::optional<ConfigFile> config_file_;
-  std::atomic<bool> config_valid_ = true;
+  std::atomic<bool> config_valid_ = !config_file_ || !config_file_->started_from_backup();
   kube::Api api_;
   std::optional<http::Server> verb_server_;
   std::optional<http::Server> status_server_;

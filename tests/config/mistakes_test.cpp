@@ -122,12 +122,48 @@ TEST_CASE("size and nesting have limits that the message names") {
       report_of("cellTypes: {A: {childCellType: T4, childCellNumber: 200, isNodeLevel: true}}\n"
                 "cells: [&n {cellType: A, cellId: a}, *n]"),
       "node a goes past the limit of 256 GPUs");
-  CHECK_CONTAINS(report_of("cellTypes: {A: &a {<<: *a}}"), "cannot be merged");
-  CHECK_CONTAINS(report_of(chain_of(1, 1) + "cells: [&c {cellType: L0, cellChildren: [*c]}]"),
-                 "error");
-  CHECK_CONTAINS(report_of("cells: [&c {cellType: A, cellChildren: [*c, *c]}]"), "not defined");
+  CHECK_CONTAINS(report_of("cellTypes: {A: {<<: 3}}"), "cannot be merged");
+  for (const std::string& circle :
+       {std::string("cellTypes: {A: &a {<<: *a}}"),
+        chain_of(1, 1) + "cells: [&c {cellType: L0, cellChildren: [*c]}]",
+        std::string("cells: [&c {cellType: A, cellChildren: [*c, *c]}]")}) {
+    CHECK_CONTAINS(report_of(circle), "look for an alias that repeats itself");
+  }
+  CHECK_CONTAINS(report_of("cellTypes: {A: {childCellType: " + std::string(129, 'x') + "}}"),
+                 "limit of 128 bytes");
   CHECK_CONTAINS(report_of(chain_of(12, 1000) + "cells: [{cellType: L11}]"),
                  "limit of 1000000 cells");
+}
+
+TEST_CASE("a flood of warnings is cut short, and hides no error") {
+  std::string text = "cells: []\n";
+  for (int key = 0; key < 1500; ++key) text += fmt::format("unknown{}: 1\n", key);
+  const ConfigReading reading = read_config(text + "scheduler: {policy: none}");
+  CHECK(reading.diagnostics.size() == 1002);
+  CHECK_CONTAINS(reading.diagnostics[1000].cause, "more than 1000");
+  CHECK_FALSE(reading.ok());
+}
+
+TEST_CASE("a limit that cannot mean what it says is a warning, and the file still loads") {
+  const std::pair<const char*, const char*> cases[] = {
+      {"{gpu: }", "gpu in "},
+      {"{memory: 200}", "only 200 bytes; add a unit, as in 200Gi"},
+      {"{models: {T4: {memory: 8000}}}", "only 8000 bytes"},
+      {"{models: {T4: }}", "has no figure"},
+      {"", "is ignored"}};
+  for (const char* place : {"quotas: {{lab: {} }}", "teams: {{a: {{guarantee: {} }}}}",
+                            "teams: {{a: {{limit: {} }}}}"}) {
+    const auto file = [&](const char* quota) {
+      return "scheduler:\n  " + fmt::format(fmt::runtime(place), quota);
+    };
+    for (const auto& [quota, words] : cases) {
+      CHECK_CONTAINS(report_of(file(quota)), words);
+      CHECK(read_config(file(quota)).ok());
+    }
+    CHECK(report_of(file("{gpu: 0, memory: 0}")) == "");
+  }
+  CHECK_CONTAINS(report_of("scheduler: {quotas: {lab-*: {gpu: 1}}}"), "warning: no namespace");
+  CHECK_CONTAINS(report_of("scheduler: {quotas: {a: {gpu: 1}, A: {gpu: 2}}}"), "second quota");
 }
 
 }  // namespace cellshare

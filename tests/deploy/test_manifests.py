@@ -27,5 +27,6 @@ def test_they_are_current_and_complete(tmp_path):
         return {(each["kind"], each["metadata"]["name"]) for each in objects}
 
     plain = yaml.safe_load_all(run(programs.kubernetes("kubectl"), "kustomize", MANIFESTS))
-    assert names(plain) ^ names(render()) == {("Namespace", "cellshare"),
-                                              ("Secret", "cellshare-certificate")}
+    assert names(plain) ^ names(render()) == {
+        ("Namespace", "cellshare"), ("Secret", "cellshare-certificate"),
+        ("ConfigMap", "cellshare-read-me-if-gpu-pods-are-pending")}

@@ -3,6 +3,7 @@
 import pytest
 
 from harness.objects import node, pod
+from tests.e2e.commands import as_json
 from tests.e2e.support import NO_SHARE, NOT_MANAGED
 
 MIXED_RACK = """
@@ -102,3 +103,15 @@ def test_a_bad_file_at_start_is_an_error_with_its_line(cellshare, serve):
     serve(config=cells("a").replace("cellType: SERVER", "cellType: SERVR"), wait=False)
     assert cellshare.wait_exit() == 1
     cellshare.wait_log("kubeshare-config.yaml:4", "SERVR")
+
+
+def test_names_that_the_cluster_lacks_are_warnings(cluster):
+    cluster.add_nodes(node("a", 2, "Tesla T4"))
+    verdict = as_json(cluster, "config", "validate", "--cluster", "-", stdin="""scheduler:
+  quotas: {defualt: {gpu: 1}, default: {models: {Tesla T4: {gpu: 1}}}}
+  teams:
+    vision: {namespaces: [kube-*, lab, lab-*], limit: {models: {T6: {gpu: 1}}}}""")
+    assert verdict["valid"]
+    assert [(each["line"], each["cause"].split('"')[1].lower()) for each in verdict["findings"]
+            ] == [(4, "t6"), (0, "defualt"), (4, "lab"), (4, "lab-*")]
+    assert verdict["findings"][1]["fix"] == "write default if that was meant"

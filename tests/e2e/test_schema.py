@@ -28,7 +28,7 @@ scheduler:
   gangTimeout: 10s
   queue: {reserveAfter: 1m30s, gateAfter: 0}
   quotas:
-    team: {gpu: 2.5, memory: 64Gi, models: {T4: {gpu: 500m, memory: 1000000}}}
+    team: {gpu: 2.5, memory: 64Gi, models: {T4: {gpu: 500m, memory: 1000000000}}}
   topology: {annotation: example.com/links, numbers: enum}
   usage:
     window: 1.5m

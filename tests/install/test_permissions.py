@@ -20,7 +20,8 @@ UNSEEN = {("cellshare", "sharedgpu", "allocations", "create")}
 
 def granted():
     """By the chart's own roles, each of which begins with its account's name."""
-    return {(role["metadata"]["name"].removesuffix("-lease"), group, resource, verb)
+    return {(role["metadata"]["name"].removesuffix("-lease").removesuffix("-config-backup"),
+             group, resource, verb)
             for role in render() if role["kind"] in ("Role", "ClusterRole")
             for rule in role["rules"] for group in rule["apiGroups"]
             for resource in rule["resources"] for verb in rule["verbs"]}

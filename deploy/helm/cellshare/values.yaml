@@ -6,6 +6,7 @@ image:
 imagePullSecrets: []  # such as [{name: registry}]
 
 # The text of kubeshare-config.yaml: --set-file config=FILE. A change needs no restart.
+# While it has a mistake, the last good file stays in use, through restarts too.
 config: ""
 
 # Where to read live GPU use. Without a URL, bookings alone decide.

@@ -31,6 +31,8 @@ metadata:
 {{- end }}
 {{- include "cellshare.grant" (merge (dict "name" "cellshare" "rules" (include "cellshare.schedulerRules" .)) $grant) }}
 {{- include "cellshare.grant" (merge (dict "name" "cellshare-lease" "namespace" "kube-system" "rules" (include "cellshare.leaseRules" .)) $grant) }}
+{{- $backup := `- {apiGroups: [""], resources: [configmaps], resourceNames: [cellshare-config-backup], verbs: [get, patch]}` }}
+{{- include "cellshare.grant" (merge (dict "name" "cellshare-config-backup" "namespace" .Release.Namespace "rules" $backup) $grant) }}
 {{- if (.Values.autoscaling).enabled }}
 {{- $rules := `- {apiGroups: [""], resources: [pods], verbs: [create]}` }}
 {{- include "cellshare.grant" (merge (dict "name" "cellshare-placeholders" "namespace" .Release.Namespace "rules" $rules) $grant) }}

@@ -60,6 +60,7 @@ spec:
           command: [cellshare, serve]
           args:
             - --config=/etc/cellshare/config/kubeshare-config.yaml
+            - --config-backup={{ .Release.Namespace }}/cellshare-config-backup
             - --listen=127.0.0.1:8888
             - --status-listen=[$(POD_IP)]:8889
             - --ui-listen=127.0.0.1:8891
