@@ -15,13 +15,18 @@
 #include "base/quantity.hpp"
 #include "base/text.hpp"
 #include "base/timestamp.hpp"
+#include "config/cluster_names.hpp"
 #include "config/drawing.hpp"
 #include "config/generate.hpp"
 #include "node/agent/gpus/cgroup.hpp"
 #include "platform/kube/kubeconfig.hpp"
+#include "scheduler/hours/gpu_hours.hpp"
 #include "scheduler/inspect/manifest.hpp"
+#include "scheduler/kubernetes/dialects/groups.hpp"
+#include "scheduler/kubernetes/dialects/translation.hpp"
 #include "scheduler/kubernetes/node_reader.hpp"
 #include "scheduler/kubernetes/pod_reader.hpp"
+#include "scheduler/kubernetes/quota_reader.hpp"
 #include "scheduler/server/admission/admission.hpp"
 #include "scheduler/sim/trace.hpp"
 #include "topology/matrix_reader.hpp"
@@ -88,6 +93,50 @@ void fuzz_config(std::string_view text) {
   const ConfigReading reading = read_config(text);
   for (const Diagnostic& diagnostic : reading.diagnostics) diagnostic.format("file");
   if (reading.ok()) draw_tree(reading.config);
+}
+
+void fuzz_teams(std::string_view text) {
+  const ConfigReading reading = read_config(text);
+  if (!reading.ok()) return;
+  const Rules& rules = reading.config.settings.rules;
+  for (const TeamSettings& team : rules.teams.all) {
+    require(team.parent.empty() || rules.teams.named(team.parent) != nullptr,
+            "a parent is missing");
+    require(excesses(team.guarantee, team.limit).empty(), "a guarantee is above its limit");
+  }
+  unmet_guarantees(rules.teams, {{0, 0}});
+  missing_namespaces(rules, {"default", "lab"});
+}
+
+void fuzz_dialects(std::string_view text) {
+  JsonParser parser;
+  const JsonView object = parser.parse(text);
+  for (const GroupType& type : group_types())
+    require(accepts([&] { type.read(object); }), "a gang's object was refused");
+  const std::string patch = prepare_gpu_pod(object, {.dialects = dialect_names()});
+  require(patch.empty() || accepts([&] { JsonParser().parse(patch); }), "a patch is not JSON");
+}
+
+void fuzz_resource_quota(std::string_view text) {
+  JsonParser parser;
+  const JsonView quota = parser.parse(text);
+  require(accepts([&] { read_resource_quota(quota); }), "a ResourceQuota was refused");
+}
+
+// A reply on each line, given to the queries in turn.
+void fuzz_report(std::string_view text) {
+  const auto replies = tokens(text, "\n");
+  if (replies.empty()) return;
+  std::size_t asked = 0;
+  const PrometheusAccess access{
+      .url = "http://localhost", .relay = [&](const http::Call&) {
+        return http::Reply{200, std::string(replies[asked++ % replies.size()])};
+      }};
+  const GpuHours hours = read_gpu_hours(access, {.since = std::chrono::hours(30), .by = "pod"});
+  Screen screen(false);
+  draw_gpu_hours(hours, screen);
+  write_gpu_hours_csv(hours);
+  require(accepts([&] { JsonParser().parse(write_gpu_hours(hours)); }), "a report is not JSON");
 }
 
 void fuzz_inventory(std::string_view text) {
@@ -176,6 +225,7 @@ Fuzzer chosen_fuzzer() {
       {"allocation", fuzz_allocation},
       {"cgroup", fuzz_cgroup},
       {"config", fuzz_config},
+      {"dialects", fuzz_dialects},
       {"duration", fuzz_duration},
       {"inventory", fuzz_inventory},
       {"kubeconfig", fuzz_kubeconfig},
@@ -184,7 +234,10 @@ Fuzzer chosen_fuzzer() {
       {"node", fuzz_node},
       {"pod", fuzz_pod},
       {"quantity", fuzz_quantity},
+      {"report", fuzz_report},
+      {"resource_quota", fuzz_resource_quota},
       {"smi", fuzz_smi},
+      {"teams", fuzz_teams},
       {"timestamp", fuzz_timestamp},
       {"toleration", fuzz_toleration},
       {"trace", fuzz_trace},
