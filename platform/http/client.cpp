@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <mutex>
 
 #include "base/error.hpp"
@@ -92,6 +93,11 @@ struct Line {
       throw TransportError(curl_easy_strerror(code));
   }
 
+  void set_from_environment(CURLoption option, const char* variable) {
+    if (const char* value = std::getenv(variable); value != nullptr && *value != 0)
+      set(option, value);
+  }
+
   void set_pem(CURLoption option, const std::string& pem) {
     curl_blob blob{const_cast<char*>(pem.data()), pem.size(), CURL_BLOB_COPY};
     if (!pem.empty()) set(option, &blob);
@@ -170,6 +176,11 @@ struct Client::Impl {
       line->set(option, tls.skip_verify ? 0L : 1L);
     for (const auto option : {CURLOPT_SSL_VERIFYHOST, CURLOPT_PROXY_SSL_VERIFYHOST})
       line->set(option, tls.skip_verify ? 0L : 2L);
+    // Go and OpenSSL look here for the system's authorities, and libcurl does not.
+    for (const auto option : {CURLOPT_CAINFO, CURLOPT_PROXY_CAINFO})
+      line->set_from_environment(option, "SSL_CERT_FILE");
+    for (const auto option : {CURLOPT_CAPATH, CURLOPT_PROXY_CAPATH})
+      line->set_from_environment(option, "SSL_CERT_DIR");
     if (!tls.authorities.empty()) {  // they replace the system's
       line->set(CURLOPT_CAINFO, nullptr);
       line->set(CURLOPT_CAPATH, nullptr);

@@ -47,6 +47,12 @@ def test_loopback_is_reached_without_the_proxy(control_plane, status):
     assert (done.returncode, asked) == (0, [])
 
 
+def test_the_systems_authorities_may_be_named_by_a_variable(control_plane, status):
+    own = {"SSL_CERT_FILE": str(control_plane.authority.certificate)}
+    assert status(server={"certificate-authority": None}, **own).returncode == 0
+    assert "check that the CA signed" in status(server={"certificate-authority": None}).stderr
+
+
 def prompting(mode):
     reply = json.dumps({"kind": "ExecCredential", "status": {"token": "%s"}})
     script = f"""echo "$KUBERNETES_EXEC_INFO" >&2; read -r token; printf '{reply}' "$token" """
