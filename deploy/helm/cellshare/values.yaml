@@ -7,6 +7,7 @@ imagePullSecrets: []  # such as [{name: registry}]
 
 # The text of kubeshare-config.yaml: --set-file config=FILE. A change needs no restart.
 # See docs/nodes.md, and docs/reference.md for its settings.
+# While it has a mistake, the last good file stays in use, through restarts too.
 config: ""
 
 # Where to read live GPU use. Without a URL, bookings alone decide.
