@@ -88,6 +88,15 @@ std::optional<std::string> Installation::config(Remote& remote) const {
   return std::nullopt;
 }
 
+std::optional<std::string> Installation::last_good_config(Remote& remote) const {
+  for (const Document& map : parts(remote, "/api/v1", "configmaps", "config-backup")) {
+    for (const char* key : {"kubeshare-config.yaml", "initial-kubeshare-config.yaml"}) {
+      if (const JsonView text = map["data"][key]) return text.string();
+    }
+  }
+  return std::nullopt;
+}
+
 PrometheusAccess Installation::prometheus(Remote& remote) const {
   PrometheusAccess access{.url = flag("--prometheus")};
   if (access.url.empty()) return access;

@@ -30,6 +30,8 @@ class Installation {
                               std::string_view component) const;
   // The text of its cell file, if it has one.
   std::optional<std::string> config(Remote& remote) const;
+  // That of the last good one, which the server runs on while that has a mistake.
+  std::optional<std::string> last_good_config(Remote& remote) const;
   // Its Prometheus; a Service is reached through the API server. Throws InputError if we cannot.
   PrometheusAccess prometheus(Remote& remote) const;
 

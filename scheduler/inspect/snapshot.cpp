@@ -150,6 +150,14 @@ void Snapshot::read_everything() {
       notes.push_back(fmt::format(
           "the chart's cell file and settings are left out; give --config ({})", error.what()));
     if (!options.config.empty()) load_config();
+  } catch (const InputError& error) {
+    const auto text = installation && options.config.empty()
+                          ? installation->last_good_config(remote)
+                          : std::nullopt;
+    ConfigReading reading = read_config(text.value_or(""));
+    if (!reading.ok()) throw;
+    notes.push_back(fmt::format("the last good cell file is in use: {}", error.what()));
+    cluster.set_config(std::make_shared<const Config>(std::move(reading.config)));
   }
   read_nodes();
   read_resource_quotas();

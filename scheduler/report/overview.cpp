@@ -80,7 +80,7 @@ class OverviewTaker {
   void take_teams() {
     overview_.teams = view_teams(shared_.lock()->state());
     for (const TeamView& team : overview_.teams) {
-      if (!team.over && !team.under()) continue;
+      if (!team.over && !team.under) continue;
       const Condition condition = team.over ? Condition::kOver : Condition::kUnder;
       overview_.tallies[condition].add(1, team.name);
       teams_[condition].insert(team.name);

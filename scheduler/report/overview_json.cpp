@@ -100,9 +100,9 @@ OrderedJson team_json(const TeamView& team) {
           {"bookedGpus", in_gpus(team.booked)},
           {"borrowedGpus", in_gpus(team.borrowed)},
           {"belowGuarantee", team.below_guarantee},
-          {"state", team.over      ? "over"
-                    : team.under() ? "under"
-                                   : ""},
+          {"state", team.over    ? "over"
+                    : team.under ? "under"
+                                 : ""},
           {"waiting", team.waiting}};
 }
 

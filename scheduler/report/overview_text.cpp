@@ -160,7 +160,7 @@ void draw_attention(const Overview& overview, Screen& screen) {
   }
   note(Condition::kHot, "hot GPU", ", on");
   note(Condition::kIdle, "idle GPU", " with bookings, on");
-  note(Condition::kUnder, "team", " waiting below the guarantee:");
+  note(Condition::kUnder, "team", " waiting under a fair share:");
   note(Condition::kCordoned, "cordoned node", ":");
   if (notes.empty()) return;
   screen.line();

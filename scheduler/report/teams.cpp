@@ -60,6 +60,20 @@ TeamView view_team(const Team& team, const Ledger& ledger, const Queues& queues)
   return view;
 }
 
+void judge_shares(std::vector<TeamView>& teams) {
+  // By parent: the most that a child would still borrow for its weight, with one GPU less.
+  std::map<std::string_view, std::int64_t> most;
+  for (const TeamView& team : teams)
+    most[team.parent] = std::max(most[team.parent], (team.borrowed - kWholeGpu) / team.weight);
+  for (TeamView& team : teams) {
+    team.under = team.waiting > 0 &&
+                 (team.below_guarantee || team.borrowed / team.weight < most[team.parent]);
+  }
+  const bool any_under = std::ranges::any_of(teams, &TeamView::under);
+  for (TeamView& team : teams)
+    team.over = !team.under && team.borrowed > 0 && (any_under || !team.guarantee.empty());
+}
+
 }  // namespace
 
 std::vector<TeamView> view_teams(const State& state) {
@@ -72,9 +86,7 @@ std::vector<TeamView> view_teams(const State& state) {
     if (team.running.total().gpus > 0 || queues.contains(&team))
       views.push_back(view_team(team, ledger, queues));
   }
-  const bool any_under = std::ranges::any_of(views, &TeamView::under);
-  for (TeamView& view : views)
-    view.over = view.borrowed > 0 && (any_under || !view.guarantee.empty());
+  if (!ledger.teams().listed().empty()) judge_shares(views);
   return views;
 }
 

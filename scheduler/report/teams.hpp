@@ -24,10 +24,10 @@ struct TeamView {
   std::int64_t borrowed = 0;
   bool below_guarantee = false;
   std::int64_t waiting = 0;  // pods
+  // It has pods waiting, and is below its guarantee or has borrowed less than is its due.
+  bool under = false;
   // It borrows beyond its guarantee; or has none, and borrows while another team is under.
   bool over = false;
-
-  bool under() const { return below_guarantee && waiting > 0; }
 };
 
 // The config file's, each followed by its children; then the namespaces in no team that have GPUs

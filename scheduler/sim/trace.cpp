@@ -87,6 +87,8 @@ void read_times(const CsvReader& row, TracePod& pod) {
 void read_tenancy(const CsvReader& row, TracePod& pod, Times times) {
   constexpr std::int64_t kMostPriority = std::numeric_limits<int>::max();
   if (const auto typed = row.text("namespace"); !typed.empty()) pod.ns = lower(typed);
+  if (pod.ns.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string::npos)
+    row.reject_cell("namespace", "found " + quote(pod.ns) + "; use letters, digits and dashes");
   if (const auto typed = row.text("priority"); !typed.empty()) {
     const auto priority = parse_whole_number(typed);
     if (!priority || *priority < -kMostPriority || *priority > kMostPriority)

@@ -12,6 +12,7 @@ from harness.cluster import Cluster
 from harness.helm import CHART, helm
 from harness.objects import node, pod
 from harness.wait import until
+from tests.e2e.commands import command
 from tests.e2e.support import by_hand, filter_nodes
 
 SPACE = "/api/v1/namespaces/cellshare"
@@ -62,6 +63,7 @@ def test_a_broken_upgrade_restarts_on_the_last_good_file(cluster, tmp_path):
         assert restart(cluster, tmp_path).metric("config_valid") == 0
         assert not filter_nodes(cluster, large, "a")["NodeNames"]
         assert filter_nodes(cluster, small, "a")["NodeNames"] == ["a"]
+        assert "the last good cell file is in use" in command(cluster, "status").stderr
 
     upgrade(cluster, GOOD)
     upgrade(cluster, BAD)  # before any scheduler has kept a copy, as with the last release

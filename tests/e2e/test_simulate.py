@@ -200,3 +200,5 @@ back,0,0,1,1000,100,200,lab,,
                                                                  "owner": (200, 0)}
     assert "Evicted" in simulate("--departures --config teams.yaml", pods="again.csv").stdout
     assert "add --departures" in simulate(status=1).stderr
+    (tmp_path / "typo.csv").write_text((tmp_path / "pods.csv").read_text().replace("lab", "lab."))
+    assert "line 5, column namespace" in simulate("--departures", "typo.csv", 1).stderr

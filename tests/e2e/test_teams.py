@@ -93,3 +93,15 @@ def test_a_stateful_sets_pod_is_moved_to_the_room_that_is_kept(cluster, serve_co
     [again] = until("the replacement", lambda: workloads.bound_of("web"))
     assert (again.node, again.record["movedFrom"]) == ("b", "a")
     workloads.wait_bound("web-0", "large")
+
+
+def test_status_finds_a_team_under_its_share_by_weight_alone(cluster, workloads, vision, tmp_path):
+    (file := tmp_path / "teams.yaml").write_text(
+        "scheduler: {teams: {vision: {namespaces: [vision-lab], weight: 3}}}")
+    cluster.add_nodes(server("a", 4))
+    workloads.place(pod("half", "2"))
+    vision.place(pod("own", "2"))
+    vision.refuse(pod("more", "1"))
+    assert {each["name"]: each["state"]
+            for each in as_json(cluster, "status", "--config", file)["teams"]} == {
+                "vision": "under", "default": "over"}

@@ -142,7 +142,7 @@ def test_teams_over_and_under_their_guarantees_lead_to_their_nodes(cluster, serv
         owed.refuse(pod("second", "1"))
         tab.open()
         tab.wait_alerts("1 waiting pod", "1 team under its share", "1 team over its share")
-        for state, row, name in [("under", "owed below its guarantee", "b"),
+        for state, row, name in [("under", "owed under its share", "b"),
                                  ("over", "lab borrowing", "a")]:
             tab.click(f"{alert(state)} > a")
             tab.wait_nodes(name)

@@ -4,7 +4,7 @@ import { columnHead, el } from "./dom.js";
 import { count } from "./text.js";
 
 const TAGS = {
-  under: ["span.tag.warning", "below its guarantee"],
+  under: ["span.tag.warning", "under its share"],
   over: ["span.tag", "borrowing"],
 };
 
