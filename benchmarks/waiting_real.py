@@ -26,6 +26,7 @@ from .packing_real import node_object, pod_object
 CASE = waiting.Case("default", 25, 0.8, 1)
 # The least that the setting allows. The simulator is given the same in the trace's time.
 RESERVE_AFTER = 1
+MOST_BEHIND = 5  # seconds
 
 
 def watch_bindings(cluster: Cluster, bound: "queue.Queue[tuple[str, float]]") -> None:
@@ -47,8 +48,11 @@ def replay(cluster: Cluster, pods: list[Row], speed: int) -> dict[str, float]:
     waits: dict[str, float] = {}
     with closing(KubeClient(cluster.kubeconfig)) as api:
         while len(waits) < len(pods):
+            patience = steps[0][0] - time.monotonic() if steps else 60
+            if patience < -MOST_BEHIND:
+                raise ClusterError("this machine cannot keep up with the clock; lower --speed")
             try:
-                name, at = bound.get(timeout=max(0, steps[0][0] - time.monotonic()) if steps else 60)
+                name, at = bound.get(timeout=max(0, patience))
             except queue.Empty:
                 if not steps:
                     raise ClusterError("pods wait on an empty cluster") from None
@@ -93,14 +97,14 @@ def benchmark(options: argparse.Namespace) -> bool:
     print(f"{len(pods)} pods on {len(nodes)} nodes, {options.speed} times as fast; in seconds")
     print_table(["placed by", "mean wait", "of pods of several GPUs", "longest"],
                 [[name, *(f"{each:.0f}" for each in figures)] for name, *figures in rows])
-    return bool(rows[-1][2] < rows[0][2])
+    return bool(rows[-1][1] < rows[0][1])
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench waiting-real", description=__doc__)
     waiting.add_traces(parser)
-    parser.add_argument("--pods", type=positive, default=waiting.PODS)
-    parser.add_argument("--speed", type=positive, default=1000,
+    parser.add_argument("--pods", type=positive, default=8000, help="default: %(default)s")
+    parser.add_argument("--speed", type=positive, default=500,
                         help="of the clock, up to 3600 (default: %(default)s)")
     options = parser.parse_args()
     return exit_status(lambda: benchmark(options))

@@ -15,7 +15,7 @@ namespace {
 constexpr std::size_t kMostTeams = 2000;
 constexpr std::size_t kMostListed = 20'000;  // namespaces, in all the teams
 constexpr std::size_t kMostPatterns = 2000;  // of those, the ones with a *
-constexpr std::size_t kLongestName = 63;
+constexpr std::size_t kLongestLabel = 63;
 constexpr std::size_t kMostCompared = 200;  // for a suggestion
 constexpr int kDeepest = 8;
 constexpr int kHeaviest = 1'000'000;
@@ -59,7 +59,7 @@ Quota read_quota(const YamlEntry& entry, Findings& findings) {
 }
 
 bool is_made_of(std::string_view name, std::string_view marks) {
-  return !name.empty() && name.size() <= kLongestName && std::ranges::all_of(name, [&](char each) {
+  return !name.empty() && name.size() <= kLongestLabel && std::ranges::all_of(name, [&](char each) {
     return (each >= 'a' && each <= 'z') || (each >= '0' && each <= '9') ||
            marks.find(each) != std::string_view::npos;
   });
@@ -149,7 +149,7 @@ const Listed* rival_of(const Listed& each, const PatternsByHead& patterns) {
       first = other;
     }
   };
-  for (std::size_t length = 0; length <= std::min(head.size(), kLongestName); ++length) {
+  for (std::size_t length = 0; length <= std::min(head.size(), kLongestLabel); ++length) {
     for (auto [at, end] = patterns.equal_range(head.substr(0, length)); at != end; ++at)
       compare(at->second);
   }

@@ -19,7 +19,7 @@ struct Prospect {
 };
 
 // Nothing if a new node would not help it.
-std::optional<Prospect> prospect_for(const Ledger& ledger, const PendingPod& pod);
+std::optional<Prospect> prospect_for(const Ledger& ledger, const PendingPod& waiting);
 
 // A pod that needs room on a new node.
 struct Need {

@@ -145,7 +145,11 @@ def test_the_reference_has_each_setting_and_no_other():
 
 def test_each_reason_for_a_refusal_is_listed():
     reasons = section("docs/waiting.md", "Reasons")
-    assert first_column(reasons) == in_source(r'\{"(\w+)",', "scheduler/model/reason.cpp")
+    assert first_column(reasons) == set().union(
+        in_source(r'\{"(\w+)",', "scheduler/model/reason.cpp"),
+        in_source(r'\{"(\w+)",', "scheduler/report/causes.cpp"),
+        in_source(r'k\w+ = "(\w+)"', "scheduler/report/causes.hpp"),
+        in_source(r'diagnosis = \{"(\w+)"', "scheduler/inspect/explain.cpp"))
 
 
 def test_each_link_that_doctor_checks_is_listed():
