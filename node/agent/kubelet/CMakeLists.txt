@@ -1,6 +1,7 @@
 # gRPC's own CMake package takes seconds to load, at every configure.
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++ protobuf)
+# The agent speaks gRPC only on Unix sockets, and the library without TLS is 3 MB smaller.
+pkg_check_modules(GRPC_PLAIN REQUIRED IMPORTED_TARGET grpc++_unsecure protobuf)
 find_program(PROTOC protoc REQUIRED)
 find_program(GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
 
@@ -22,7 +23,7 @@ endforeach()
 file(GLOB generated_sources ${generated}/*.cc)
 add_library(kubelet_protocol STATIC ${generated_sources})
 target_include_directories(kubelet_protocol SYSTEM PUBLIC ${generated})
-target_link_libraries(kubelet_protocol PUBLIC PkgConfig::GRPC)
+target_link_libraries(kubelet_protocol PUBLIC PkgConfig::GRPC_PLAIN)
 target_compile_options(kubelet_protocol PRIVATE -w -O0)
 set_target_properties(kubelet_protocol PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
