@@ -64,8 +64,10 @@ void add_inspect_commands(CLI::App& app) {
                        auto* action) -> CLI::App& {
     CLI::App& command = *app.add_subcommand(name, description);
     add_cluster_options(command, *options, namespace_help);
-    command.add_option("--config", options->cluster.config,
-                       "A cell file, in place of the installed chart's");
+    command
+        .add_option("--config", options->cluster.config,
+                    "A cell file, in place of the installed chart's")
+        ->envname("CELLSHARE_CONFIG");
     add_prometheus_options(command, options->cluster.prometheus);
     return *command.callback([options, action] { action(*options); });
   };

@@ -76,11 +76,7 @@ UsageSettings read_usage(const YamlEntry& section, Findings& findings) {
 Settings read_settings(const YamlEntry* section, Findings& findings) {
   Settings settings;
   if (section == nullptr) return settings;
-  const Fields fields(
-      *section,
-      {"policy", "gangTimeout", "queue", "quotas", "topology", "usage", "excludeGpus",
-       "evictFromFailedGpus", "teams", "minRuntime", "evictIdleAfter"},
-      kStrict, findings);
+  const Fields fields(*section, kSchedulerKeys, kStrict, findings);
   if (const auto policy =
           fields.choice("policy", {kPolicyNames[0], kPolicyNames[1], kPolicyNames[2]})) {
     settings.rules.policy = static_cast<Policy>(*policy);

@@ -98,7 +98,9 @@ Fields::Fields(const YamlEntry& mapping, std::initializer_list<std::string_view>
                            ? ""
                            : fmt::format("{} is not a key of {}", quote(entry.key), mapping.key);
     if (!meant) {
-      const auto fix = fmt::format("remove it, or use one of {}", fmt::join(known, ", "));
+      const auto fix = std::ranges::count(kSchedulerKeys, entry.key) > 0
+                           ? "it does nothing here; indent it one level under `scheduler:`"
+                           : fmt::format("remove it, or use one of {}", fmt::join(known, ", "));
       unknown == Unknown::kError ? findings.error(entry.line, cause, fix)
                                  : findings.warning(entry.line, cause, fix);
       continue;

@@ -37,6 +37,10 @@ struct YamlEntry {
   YAML::Node value;
 };
 
+inline const std::initializer_list<std::string_view> kSchedulerKeys{
+    "policy",      "gangTimeout",         "queue", "quotas",     "topology",      "usage",
+    "excludeGpus", "evictFromFailedGpus", "teams", "minRuntime", "evictIdleAfter"};
+
 int line_of(const YAML::Node& node);
 
 // A mapping's entries with `<<` merges applied.

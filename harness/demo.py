@@ -5,6 +5,7 @@ import signal
 import sys
 import time
 from pathlib import Path
+from shlex import quote
 
 from . import loopback, programs
 from .admission import enable_admission
@@ -147,11 +148,12 @@ def run_unedited(cluster: Cluster) -> None:
 
 def keep_running(cluster: Cluster, page: str) -> None:
     print(f"\nThe cluster runs until Ctrl-C, or for {KEEP_HOURS} hours. In another terminal:")
-    print(f"  export KUBECONFIG={cluster.kubeconfig}")
-    print(f"  {programs.cellshare()} status --config {CELL_FILE}")
-    kubectl = programs.kubernetes("kubectl")
-    print(f"  {kubectl} get pods -A -o wide")
-    print(f"  {kubectl} delete pod notebook-1    # notebook-11 takes its share")
+    folders = [Path(programs.cellshare()).parent, Path(programs.kubernetes("kubectl")).parent]
+    print(f"  export KUBECONFIG={cluster.kubeconfig} CELLSHARE_CONFIG={quote(str(CELL_FILE))}")
+    print(f"  export PATH={quote(':'.join(map(str, folders)))}:$PATH")
+    print("  cellshare status")
+    print("  kubectl get pods -A -o wide")
+    print("  kubectl delete pod notebook-1    # notebook-11 takes its share")
     print(f"Metrics: {cluster.cellshare.status_url}/metrics    Log: {cluster.cellshare.log_file}")
     print(f"The page: http://{page}", flush=True)
     try:

@@ -107,8 +107,8 @@ void consider(Cycle& cycle, Job& job, std::set<std::pair<std::size_t, int>>& hop
   note_search(cycle, job.preempting, in_vain && may_evict, timed);
 }
 
-std::optional<Placement> placement_in(const Ledger& ledger, const Pod& pod) {
-  const Allocation& record = *pod.reserved;
+std::optional<Placement> placement_in(const Ledger& ledger, const Pod& pod,
+                                      const Allocation& record) {
   Placement placement{ledger.find(record.node)};
   const Node& node = ledger.node(placement.node);
   const bool by_plugin = pod.request.in_vendor_form() && record.gpus.empty();
@@ -163,20 +163,25 @@ void end_preemption(Cycle& cycle, const effect::Preempt& preemption, std::size_t
   job->preempting.until = cycle.now + std::chrono::seconds(protected_uids.empty() ? 2 : 0);
 }
 
-void restore_reservations(Cycle& cycle) {
+bool restore_room(Cycle& cycle, PendingPod& pod, const Allocation& record, Phase phase) {
   State& state = cycle.state;
-  for (auto& [uid, pod] : state.pending_pods()) {
-    if (!pod.pod.reserved || pod.job == nullptr || state.phase(uid) != Phase::kWaiting) continue;
-    const auto placement = placement_in(state.ledger(), pod.pod);
-    if (!placement) continue;
-    state.set_queued(pod);
-    // That leader had the evidence.
-    state.set_verdict(
-        pod, verdict_from(state.ledger(), pod, std::array{placement->node}, false, cycle.now));
-    Statement statement(state);
-    statement.place(pod, *placement);
-    statement.commit(Phase::kNominated, cycle.now);
-    pod.job->preemption = state.epoch();
+  if (pod.job == nullptr || state.phase(pod.pod.ref.uid) != Phase::kWaiting) return false;
+  const auto placement = placement_in(state.ledger(), pod.pod, record);
+  if (!placement) return false;
+  state.set_queued(pod);
+  // That leader had the evidence.
+  state.set_verdict(
+      pod, verdict_from(state.ledger(), pod, std::array{placement->node}, false, cycle.now));
+  Statement statement(state);
+  statement.place(pod, *placement);
+  statement.commit(phase, cycle.now);
+  return true;
+}
+
+void restore_reservations(Cycle& cycle) {
+  for (auto& [uid, pod] : cycle.state.pending_pods()) {
+    if (pod.pod.reserved && restore_room(cycle, pod, *pod.pod.reserved, Phase::kNominated))
+      pod.job->preemption = cycle.state.epoch();
   }
 }
 

@@ -15,7 +15,9 @@ void preempt(Cycle& cycle);
 void end_preemption(Cycle& cycle, const effect::Preempt& preemption, std::size_t evicted,
                     const std::set<std::string>& protected_uids);
 
-// Keeps the room that an earlier leader recorded on the pods. Review drops what no longer holds.
+// Keeps the room that a leader recorded for the pod. Review drops what no longer holds.
+bool restore_room(Cycle& cycle, PendingPod& pod, const Allocation& record, Phase phase);
+// That for each pod that an earlier leader was clearing room for.
 void restore_reservations(Cycle& cycle);
 
 }  // namespace cellshare

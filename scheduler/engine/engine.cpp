@@ -200,11 +200,22 @@ Shortage Engine::shortage(std::string_view usual_resource, Time now) {
   return find_shortage(cycle, usual_resource);
 }
 
-void Engine::allocate_only(Time now) {
+void Engine::allocate_only(Time now, const Hearsay& hearsay) {
   Cycle cycle = begin(now);
   restore_reservations(cycle);
+  for (const auto& [uid, room] : hearsay.reserved) {
+    if (PendingPod* pod = state_.pending(uid)) restore_room(cycle, *pod, room, Phase::kReserved);
+  }
   review(cycle);
+  const auto rest_held_back = [&](Time until) {
+    for (const std::string& uid : hearsay.held_back) {
+      const PendingPod* pod = state_.pending(uid);
+      if (pod != nullptr && pod->job != nullptr) pod->job->rest_until = until;
+    }
+  };
+  rest_held_back(kNever);
   allocate(cycle, true);
+  rest_held_back({});
 }
 
 Inquiry Engine::inquire(std::string_view uid, Time now) {

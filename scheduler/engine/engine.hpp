@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -12,6 +14,12 @@
 #include "scheduler/engine/inquiry.hpp"
 
 namespace cellshare {
+
+// What the server has said of waiting pods, by UID.
+struct Hearsay {
+  std::map<std::string, Allocation> reserved;
+  std::set<std::string> held_back;  // although there may seem to be room
+};
 
 // Decides where and when pods run: events in, effects out. It has no clock, thread or I/O, so the
 // server, the simulator and `explain` all run it as it is. Not thread-safe.
@@ -52,7 +60,7 @@ class Engine {
   Shortage shortage(std::string_view usual_resource, Time now);
 
   // For a copy of the cluster that is only looked at: hands out the free room, and evicts nobody.
-  void allocate_only(Time now);
+  void allocate_only(Time now, const Hearsay& hearsay = {});
   Inquiry inquire(std::string_view uid, Time now);
 
  private:

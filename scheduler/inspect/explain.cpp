@@ -15,9 +15,16 @@
 namespace cellshare {
 namespace {
 
-std::optional<AdmissionSettings> admission_of(const Snapshot& snapshot) {
+bool may_have_webhook(Remote& remote) try {
+  return static_cast<bool>(
+      remote.get("/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/cellshare"));
+} catch (const Forbidden&) {
+  return true;
+}
+
+std::optional<AdmissionSettings> admission_of(Snapshot& snapshot) {
   const auto& chart = snapshot.installation;
-  if (snapshot.chart_hidden) {  // its defaults
+  if (snapshot.chart_hidden || (!chart && may_have_webhook(snapshot.remote))) {  // its defaults
     return AdmissionSettings{
         .tolerations = {{"nvidia.com/gpu", {}, "NoSchedule"}, {"amd.com/gpu", {}, "NoSchedule"}},
         .slot = false,
@@ -251,6 +258,7 @@ std::vector<Explanation> explain_manifest(Snapshot& snapshot, const std::string&
   // Its mistakes need not wait for the cluster, which gives the webhook's settings.
   if (!is_valid_in_dialects(text)) read();
   snapshot.read_everything();
+  snapshot.read_notices(snapshot.ns());
   snapshot.fill_queue();
   std::vector<Explanation> explanations;
   const Manifest manifest = read();

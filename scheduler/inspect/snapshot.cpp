@@ -103,17 +103,25 @@ void Snapshot::read_pods(const std::string& only_ns) {
               });
 }
 
-void Snapshot::read_notices(const std::string& only_ns) try {
+void Snapshot::read_notices(const std::string& own_ns) try {
   if (unplaced.empty()) return;
-  remote.list(api_path("/api/v1", only_ns, "events"),
-              "&fieldSelector=" + http::encode(fmt::format("reason={}", WaitNotice::kReason)),
-              [&](JsonView event) {
-                auto notice = read_wait_notice(event);
-                if (!notice) return;
-                const std::string uid = event["involvedObject"]["uid"].string();
-                heard_[uid] = notice->heard;
-                cluster.engine().sidelines().told[uid] = std::move(notice->diagnosis);
-              });
+  const auto take = [&](JsonView event) {
+    auto notice = read_wait_notice(event);
+    if (!notice) return;
+    const std::string uid = event["involvedObject"]["uid"].string();
+    heard_[uid] = notice->heard;
+    if (notice->reserved) hearsay_.reserved[uid] = std::move(*notice->reserved);
+    if (is_held_back(notice->diagnosis)) hearsay_.held_back.insert(uid);
+    cluster.engine().sidelines().told[uid] = std::move(notice->diagnosis);
+  };
+  const std::string query =
+      "&fieldSelector=" + http::encode(fmt::format("reason={}", WaitNotice::kReason));
+  try {
+    remote.list(api_path("/api/v1", "", "events"), query, take);
+  } catch (const Forbidden&) {
+    if (own_ns.empty()) throw;
+    remote.list(api_path("/api/v1", own_ns, "events"), query, take);
+  }
 } catch (const Forbidden& error) {
   notes.push_back(
       fmt::format("what only the server knows of waiting pods is left out: {}", error.what()));
@@ -224,7 +232,7 @@ void Snapshot::fill_queue() {
       enqueue(each.pod);
     }
   }
-  cluster.engine()->allocate_only(clock_now());
+  cluster.engine()->allocate_only(clock_now(), hearsay_);
 }
 
 }  // namespace cellshare

@@ -45,8 +45,9 @@ class Snapshot {
 
   // Gives the engine the pods that wait for our scheduler, and has it hand out the free room.
   void fill_queue();
-  // What the server has said of the waiting pods, for before fill_queue.
-  void read_notices(const std::string& only_ns = {});
+  // What the server has said of the waiting pods, for before fill_queue. Of one namespace, if the
+  // user may read no more.
+  void read_notices(const std::string& own_ns);
   // The object that gives a gang its size, if there is one.
   void read_group(const Pod& member);
   // In place of what the cluster has.
@@ -77,6 +78,7 @@ class Snapshot {
   void read_resource_quotas();
   void read_claims(const std::string& ns);
   std::map<std::string, std::uint64_t> heard_;  // by UID, as in the server's Turn
+  Hearsay hearsay_;
   std::set<std::string> groups_read_;
   std::set<std::string> claims_read_;  // namespaces
 };

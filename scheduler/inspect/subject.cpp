@@ -18,8 +18,11 @@ struct WorkloadKind {
 };
 
 constexpr WorkloadKind kPodKind{"Pod", "po", ""};
-constexpr std::array<WorkloadKind, 3> kWorkloadKinds{
-    {{"Deployment", "deploy", "apps"}, {"Job", "job", "batch"}, {"StatefulSet", "sts", "apps"}}};
+constexpr std::array<WorkloadKind, 5> kWorkloadKinds{{{"Deployment", "deploy", "apps"},
+                                                      {"Job", "job", "batch"},
+                                                      {"StatefulSet", "sts", "apps"},
+                                                      {"ReplicaSet", "rs", "apps"},
+                                                      {"DaemonSet", "ds", "apps"}}};
 
 // Such as "deploy", "Deployment" or "deployments.v1.apps".
 bool is_called(const WorkloadKind& type, std::string_view typed) {
@@ -50,6 +53,25 @@ Document get_if_allowed(Remote& remote, const std::string& path) try {
   return {};
 }
 
+// What the controller last said when it could not create a pod. Empty if it has not.
+std::string last_failure_to_create(Remote& remote, const std::string& ns, const WorkloadKind& type,
+                                   std::string_view name) try {
+  const bool indirect = type.kind == "Deployment";
+  std::pair<std::string, std::string> last;  // its time and its message
+  remote.list(
+      api_path("/api/v1", ns, "events"),
+      "&fieldSelector=" + http::encode(fmt::format("reason=FailedCreate,involvedObject.kind={}",
+                                                   indirect ? "ReplicaSet" : type.kind)),
+      [&](JsonView event) {
+        const std::string_view owner = event["involvedObject"]["name"].text();
+        if ((indirect ? owner.substr(0, owner.rfind('-')) : owner) == name)
+          last = std::max(last, {event["lastTimestamp"].string(), event["message"].string()});
+      });
+  return last.second;
+} catch (const Forbidden&) {
+  return "";
+}
+
 std::vector<Document> pods_of_workload(Remote& remote, const std::string& ns,
                                        const WorkloadKind& type, std::string_view typed_kind,
                                        std::string_view name) {
@@ -68,6 +90,8 @@ std::vector<Document> pods_of_workload(Remote& remote, const std::string& ns,
   });
   if (!pods.empty()) return pods;
   if (namesake) return {std::move(namesake)};
+  if (const std::string failure = last_failure_to_create(remote, ns, type, name); !failure.empty())
+    reject("the {} {} has no pods; its controller last said: {}", type.kind, quote(name), failure);
   const std::string root = fmt::format("/apis/{}/v1", type.group);
   if (get_if_allowed(remote, api_path(root, ns, type.resource(), name))) {
     reject("the {} {} has no pods; `kubectl describe {} {} -n {}` says why", type.kind, quote(name),
@@ -90,7 +114,13 @@ std::vector<Document> find_pods(Remote& remote, const std::string& ns, const std
       return pods_of_workload(remote, ns, type, parts[0], parts[1]);
   }
   const std::string_view space = has_prefix ? parts[0] : ns;
-  Document pod = remote.get(kube::pod_path(space, parts.back()));
+  Document pod;
+  try {
+    pod = remote.get(kube::pod_path(space, parts.back()));
+  } catch (const Forbidden& error) {
+    if (!has_prefix) throw;
+    reject("{}\nIf {} is no namespace, {}", error.what(), quote(space), kForms);
+  }
   if (!pod) {
     reject("there is no pod {} in the namespace {}; check -n, or {}", quote(parts.back()), space,
            kForms);

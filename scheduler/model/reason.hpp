@@ -84,7 +84,7 @@ struct Reason {
   std::int64_t asked = 0;
   std::int64_t available = 0;
   std::int64_t foreign_bytes = 0;
-  std::int64_t capacity = 0;  // of a node's resource
+  std::int64_t capacity = 0;  // of a node's resource, or a quota
   int gpus = 0;               // that got past this cause
   int demand = 0;             // its number in the request
   std::string subject;        // the label, taint, resource, port, level or side of a quota

@@ -72,6 +72,10 @@ std::pair<std::string, std::string> cause_and_remedy(const Reason& reason, const
   }
 }
 
+bool is_among(const Diagnosis& diagnosis, std::initializer_list<Cause> causes) {
+  return std::ranges::count(causes, diagnosis.reason, cause_name) > 0;
+}
+
 }  // namespace
 
 Diagnosis diagnose_unqueued(const Pod& pod, const Diversion& diversion) {
@@ -123,20 +127,22 @@ Diagnosis diagnose_kept_room(const std::string& where, const Bookings& kept) {
           {"wait for that job to start, or go ahead of it with a higher priorityClassName"}};
 }
 
+bool is_held_back(const Diagnosis& told) {
+  using enum Cause;
+  return is_among(told,
+                  {kReserved, kOtherFilters, kOverQuota, kOverLimit, kGangNoRoom, kGangForming});
+}
+
 bool knows_better(const Diagnosis& told, const Diagnosis& seen) {
   using enum Cause;
-  const auto is_among = [](const Diagnosis& diagnosis, std::initializer_list<Cause> causes) {
-    return std::ranges::count(causes, diagnosis.reason, cause_name) > 0;
-  };
   if (told.reason == wait_reason::kBudget) {
     return is_among(seen, {kOverQuota, kOverLimit, kNoShare, kNoMemory, kSharingRule, kReserved,
                            kGangNoRoom, kCpu, kHostMemory, kPods, kResource, kHostPort});
   }
-  // Reservations and kube-scheduler's verdicts are only in the server's memory.
+  // Lost members' places and kube-scheduler's verdicts are only in the server's memory.
   const bool is_unsure =
       seen.reason == wait_reason::kItsTurn || is_among(seen, {kReserved, kOtherFilters});
-  return is_unsure && is_among(told, {kReserved, kOtherFilters, kOverQuota, kOverLimit, kGangNoRoom,
-                                      kGangForming});
+  return is_unsure && is_held_back(told);
 }
 
 std::string in_one_text(const Diagnosis& diagnosis) {

@@ -26,6 +26,8 @@ Diagnosis diagnose_job(const Reason& reason, const Gang& gang, int minimum, std:
 // `where` the room is, and `kept` the bookings that keep it. Either may be unknown.
 Diagnosis diagnose_kept_room(const std::string& where, const Bookings& kept);
 
+// Whether the server said that it keeps the pod waiting for more than a plain lack of room.
+bool is_held_back(const Diagnosis& told);
 // Whether what the server said goes before what a copy of the cluster shows.
 bool knows_better(const Diagnosis& told, const Diagnosis& seen);
 

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "scheduler/report/causes.hpp"
+#include "scheduler/report/in_the_way.hpp"
 #include "scheduler/report/remedies.hpp"
 
 namespace cellshare {
@@ -74,22 +75,51 @@ void Diagnoser::list_misses() {
 std::vector<std::string> Diagnoser::remedies() {
   std::vector<std::string> found = smaller_requests(ledger(), pod_, allowed_);
   std::set<Cause> causes;
-  int tries_left = kMostNodesToWaitFor;
+  int tries_left = needs_others() ? 0 : kMostNodesToWaitFor;
   for (const auto& miss : misses_) {
     const Obstacle& first = miss.obstacles.front();
-    if (miss.obstacles.size() == 1 && !first.remedy.empty() && causes.insert(first.cause).second)
-      found.push_back(fmt::format("{} (for {})", first.remedy, miss.node));
+    if (miss.obstacles.size() == 1 && !first.remedy.empty() && causes.insert(first.cause).second) {
+      found.push_back(is_over_allowance(first.cause)
+                          ? first.remedy
+                          : fmt::format("{} (for {})", first.remedy, miss.node));
+    }
     if (tries_left == 0 || first.distance > 1) continue;
     const NodeId id = ledger().find(miss.node);
     if (!std::ranges::binary_search(allowed_, id)) continue;
     --tries_left;
-    auto pods = pods_in_the_way(inquiry_.trial(), pod_, id);
+    auto pods = pods_in_the_way(inquiry_, pod_, id);
     if (pods.empty()) continue;
     tries_left = 0;
-    if (audience_ == Audience::kNamespace) pods = without_strangers(std::move(pods), pod_.ref.ns);
-    found.push_back(fmt::format("wait for {} to end on {}", name_some(pods), miss.node));
+    found.push_back(fmt::format("wait for {} to end on {}", name_pods(std::move(pods)), miss.node));
   }
+  append(found, wait_of_gang());
   return found;
+}
+
+bool Diagnoser::needs_others() const {
+  return waiting_ != nullptr && waiting_->job != nullptr && waiting_->job->starts_together();
+}
+
+std::string Diagnoser::name_pods(std::vector<std::string> pods) const {
+  return name_some(audience_ == Audience::kNamespace
+                       ? without_strangers(std::move(pods), pod_.ref.ns)
+                       : std::move(pods));
+}
+
+// One remedy or none. Room for one member would not start it.
+std::vector<std::string> Diagnoser::wait_of_gang() {
+  if (!needs_others() || phase_ == Phase::kNominated) return {};
+  NodeSet nearest = roomy_;
+  std::ranges::sort(nearest, {}, [&](NodeId id) { return std::tie(name_of(id)); });
+  for (const auto& miss : misses_) {
+    const NodeId id = ledger().find(miss.node);
+    if (miss.obstacles.front().distance <= 1 && std::ranges::binary_search(allowed_, id))
+      nearest.push_back(id);
+  }
+  auto pods = pods_in_gangs_way(inquiry_, *waiting_->job, nearest);
+  if (pods.empty()) return {};
+  return {fmt::format("wait for {} to end, which makes room for the whole gang",
+                      name_pods(std::move(pods)))};
 }
 
 Diagnosis Diagnoser::of_nearest_miss() {
@@ -178,7 +208,9 @@ Diagnosis Diagnoser::of_gang_without_room(const Reason& obstacle) {
   const bool is_kept_out = trial.mark() > before && !inquiry_.outlook().obstacle;
   trial.roll_back(before);
   if (is_kept_out) return diagnose_kept_room("", {});
-  return diagnose_job(obstacle, pod_.gang, waiting_->job->minimum, std::ssize(roomy_));
+  Diagnosis found = diagnose_job(obstacle, pod_.gang, waiting_->job->minimum, std::ssize(roomy_));
+  append(found.remedies, wait_of_gang());
+  return found;
 }
 
 // Only kube-scheduler can be in the way.
@@ -227,7 +259,15 @@ Diagnosis Diagnoser::diagnose() {
                       "room is being cleared for it, and the evicted pods have yet to end",
                       {"wait for their grace period to pass"}};
   }
-  if (!found) return roomy_.empty() ? of_nearest_miss() : of_gang_without_room(*obstacle);
+  if (!found && !roomy_.empty()) return of_gang_without_room(*obstacle);
+  if (!found) {
+    found = of_nearest_miss();
+    if (needs_others() && found->cause.starts_with(kFitsNowhere)) {
+      found->cause = fmt::format("its gang needs room for {} at once, and {}",
+                                 counted(waiting_->job->needed(), "member"), found->cause);
+    }
+    return std::move(*found);
+  }
   if (roomy_.empty()) append(found->remedies, remedies());
   return std::move(*found);
 }

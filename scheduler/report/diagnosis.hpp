@@ -28,7 +28,10 @@ class Diagnoser {
   const Ledger& ledger() const { return inquiry_.ledger(); }
   const std::string& name_of(NodeId id) const { return ledger().node(id).spec()->name; }
   void list_misses();
+  bool needs_others() const;  // it starts only with more members of its gang
+  std::string name_pods(std::vector<std::string> pods) const;
   std::vector<std::string> remedies();
+  std::vector<std::string> wait_of_gang();
   Diagnosis of_nearest_miss();
   Diagnosis of_gang_without_room(const Reason& obstacle);
   Diagnosis of_free_room() const;

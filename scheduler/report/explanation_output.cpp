@@ -69,7 +69,7 @@ void draw_explanation(const Explanation& explanation, bool all_nodes, Screen& sc
 
   draw_section(screen, "Needs attention", troubles);
   // The nearest miss has a section of its own.
-  const bool by_miss = !misses.empty() && diagnosis.cause.starts_with(kFitsNowhere);
+  const bool by_miss = !fits_alone && !misses.empty() && diagnosis.cause.starts_with(kFitsNowhere);
   if (!by_miss && !diagnosis.cause.empty())
     draw_section(screen, state == "waiting" ? "Why it waits" : "Why it would wait",
                  {diagnosis.cause});

@@ -10,11 +10,12 @@ using Ink = Screen::Ink;
 
 void draw_bar(Screen& screen, std::int64_t part, std::int64_t whole, Ink ink) {
   constexpr int kWidth = 10;
-  // Neither empty nor full unless it is.
-  const auto filled = part <= 0       ? 0
-                      : part >= whole ? kWidth
-                                      : std::clamp<std::int64_t>(
-                                            (part * kWidth + whole / 2) / whole, 1, kWidth - 1);
+  // Neither empty nor full unless it is, but for less than the smallest share that rounding left.
+  const auto filled =
+      part <= 0 ? 0
+      : (whole - part) * kWholeGpu < whole
+          ? kWidth
+          : std::clamp<std::int64_t>((part * kWidth + whole / 2) / whole, 1, kWidth - 1);
   for (int cell = 0; cell < kWidth; ++cell)
     screen.add(cell < filled ? "█" : "░", cell < filled ? ink : Ink::kFaint);
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "annotations/keys.hpp"
 #include "base/quantity.hpp"
@@ -20,6 +21,19 @@ const Node* first_fit(const Ledger& ledger, const Pod& pod, const NodeSet& nodes
     if (fit.fits(node) && has_host_room(pod, node)) return &node;
   }
   return nullptr;
+}
+
+// The server and a copy of the cluster number the nodes differently, and must name the same one.
+const Node* first_fit_by_name(const Ledger& ledger, const Pod& pod, const NodeSet& nodes) {
+  const Fit fit(ledger, pod);
+  const Node* first = nullptr;
+  for (const NodeId id : nodes) {
+    const Node& node = ledger.node(id);
+    if ((first == nullptr || node.spec()->name < first->spec()->name) && fit.fits(node) &&
+        has_host_room(pod, node))
+      first = &node;
+  }
+  return first;
 }
 
 // The largest of 1 to `most` that passes, given that all below it do; 0 if none does.
@@ -40,6 +54,7 @@ std::int64_t largest_passing(std::int64_t most, Test passes) {
 // People write "A100" for "NVIDIA A100-SXM4-80GB". By key.
 std::map<std::string, std::string> models_meant(const Ledger& ledger, const Request& wanted) {
   std::map<std::string, std::string> meant;
+  std::set<std::string> whole_names;
   for (const Node& node : ledger.nodes()) {
     for (std::size_t position = 0; position < node.gpus().size(); ++position) {
       const std::string& key = ledger.models()[node.gpus()[position].model];
@@ -48,8 +63,11 @@ std::map<std::string, std::string> models_meant(const Ledger& ledger, const Requ
       };
       if (std::ranges::any_of(wanted.models, is_part))
         meant.try_emplace(key, node.spec()->gpus[position].device.model);
+      if (std::ranges::count(wanted.models, key) > 0) whole_names.insert(key);
     }
   }
+  // An A10 that is there and full is no short name for an A100.
+  if (whole_names.size() == wanted.models.size()) meant.clear();
   return meant;
 }
 
@@ -82,8 +100,9 @@ class Suggestions {
     Pod looser = pod_;
     for (const auto& [model, name] : models_meant(ledger_, pod_.request)) {
       looser.request.models = {model};
-      suggest(looser, fmt::format("set {} to the model's whole name, {}", keys::kModel,
-                                  replaced(name, " ", "-")));
+      const std::string words = fmt::format("set {} to the model's whole name, {}", keys::kModel,
+                                            replaced(name, " ", "-"));
+      if (!suggest(looser, words)) found.push_back(words + ", and wait for room on one");
     }
     looser.request.models.clear();
     suggest(looser, fmt::format("remove {}", keys::kModel));
@@ -178,11 +197,13 @@ class Suggestions {
 
   void suggest(const Demand& demand, const std::string& words) { suggest(with(demand), words); }
 
-  void suggest(const Pod& changed, const std::string& words) {
+  bool suggest(const Pod& changed, const std::string& words) {
     const Node* node =
-        changed.request == pod_.request ? nullptr : first_fit(ledger_, changed, nodes_);
-    if (node != nullptr)
-      found.push_back(fmt::format("{}: it then fits on {}", words, node->spec()->name));
+        changed.request == pod_.request ? nullptr : first_fit_by_name(ledger_, changed, nodes_);
+    if (node == nullptr) return false;
+    found.push_back(fmt::format("{}: {} then fits on {}", words,
+                                pod_.gang.name.empty() ? "it" : "this member", node->spec()->name));
+    return true;
   }
 
   const Ledger& ledger_;
@@ -202,31 +223,6 @@ std::vector<std::string> smaller_requests(const Ledger& ledger, const Pod& pod,
   for (std::size_t number = 0; number < demands && suggestions.found.empty(); ++number)
     suggestions.try_less_of_both(number);
   return std::move(suggestions.found);
-}
-
-std::vector<std::string> pods_in_the_way(Trial& trial, const Pod& pod, NodeId id) {
-  const Ledger& ledger = trial.ledger();
-  const auto fits = [&] { return first_fit(ledger, pod, {id}) != nullptr; };
-  const auto bookings = ledger.node(id).bookings();
-  Bookings others(bookings.begin(), bookings.end());
-  std::erase_if(others, [](const Booking* each) { return is_reservation(each->phase); });
-  // The small ones stay if they can, which leaves few to wait for.
-  std::ranges::sort(others, {}, [](const Booking* each) {
-    const auto share = each->gpus.empty() ? 0 : std::ssize(each->gpus) * each->gpus.front().share;
-    return std::tuple(share, each->host.cpu_milli, each->name);
-  });
-  const std::size_t start = trial.mark();
-  for (const Booking* each : others) trial.set_aside(each);
-  if (!fits()) others.clear();
-  std::vector<std::string> names;
-  for (const Booking* each : others) {
-    trial.put_back(each);
-    if (fits()) continue;
-    trial.set_aside(each);
-    names.push_back(each->full_name());
-  }
-  trial.roll_back(start);
-  return names;
 }
 
 }  // namespace cellshare

@@ -12,7 +12,11 @@
 namespace cellshare {
 namespace {
 
-using Queues = std::map<const Team*, std::int64_t>;
+struct Queue {
+  std::int64_t pods = 0;
+  bool lacks_room = false;  // one of them is within its quota and limits
+};
+using Queues = std::map<const Team*, Queue>;
 
 std::string describe_limit(const GpuLimit& limit) {
   std::vector<std::string> parts;
@@ -30,13 +34,23 @@ std::string describe_quota(const Quota& quota) {
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
+bool is_within_allowance(const Ledger& ledger, const Pod& pod) {
+  const Allowance* allowance = ledger.quotas().find(pod.ref.ns);
+  const std::int64_t share = pod.request.total_share();
+  const std::pair<ModelId, Charge> asked{Grant::kUnknownModel, {.share = share, .weight = share}};
+  return allowance == nullptr || !allowance->obstacle({&asked, 1}, pod.request.host);
+}
+
 Queues count_waiting(const State& state) {
   Queues queues;
   for (const auto& [uid, each] : state.pending_pods()) {
     if (!each.queued || each.job == nullptr || is_committed(state.phase(uid))) continue;
+    const bool lacks_room = is_within_allowance(state.ledger(), each.pod);
     for (const Team* team = &state.ledger().teams().of(each.pod.ref.ns); team != nullptr;
-         team = team->parent)
-      ++queues[team];
+         team = team->parent) {
+      ++queues[team].pods;
+      queues[team].lacks_room |= lacks_room;
+    }
   }
   return queues;
 }
@@ -46,6 +60,7 @@ TeamView view_team(const Team& team, const Ledger& ledger, const Queues& queues)
   const Charge& held = team.running.total();
   Quota promised{guarantee.total};
   for (const auto& [model, part] : guarantee.models) promised.models[ledger.models()[model]] = part;
+  const Queue queue = queues.contains(&team) ? queues.at(&team) : Queue{};
   TeamView view{.name = team.name,
                 .parent = team.parent == nullptr ? "" : team.parent->name,
                 .depth = team.depth,
@@ -55,7 +70,8 @@ TeamView view_team(const Team& team, const Ledger& ledger, const Queues& queues)
                 .booked = held.weight,
                 .borrowed = std::llround(guarantee.borrowed(held)),
                 .below_guarantee = guarantee.fullness(held) < 1,
-                .waiting = queues.contains(&team) ? queues.at(&team) : 0};
+                .waiting = queue.pods,
+                .lacks_room = queue.lacks_room};
   if (guarantee.in_all.share != GpuLimit::kUnlimited) view.guaranteed_gpus = guarantee.in_all.share;
   return view;
 }
@@ -66,7 +82,7 @@ void judge_shares(std::vector<TeamView>& teams) {
   for (const TeamView& team : teams)
     most[team.parent] = std::max(most[team.parent], (team.borrowed - kWholeGpu) / team.weight);
   for (TeamView& team : teams) {
-    team.under = team.waiting > 0 &&
+    team.under = team.lacks_room &&
                  (team.below_guarantee || team.borrowed / team.weight < most[team.parent]);
   }
   const bool any_under = std::ranges::any_of(teams, &TeamView::under);

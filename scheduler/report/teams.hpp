@@ -24,7 +24,8 @@ struct TeamView {
   std::int64_t borrowed = 0;
   bool below_guarantee = false;
   std::int64_t waiting = 0;  // pods
-  // It has pods waiting, and is below its guarantee or has borrowed less than is its due.
+  bool lacks_room = false;   // a quota or a limit is not what keeps them all waiting
+  // It lacks room, and is below its guarantee or has borrowed less than is its due.
   bool under = false;
   // It borrows beyond its guarantee; or has none, and borrows while another team is under.
   bool over = false;

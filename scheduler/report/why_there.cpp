@@ -52,9 +52,12 @@ std::string compare_places(const Ledger& ledger, const Placement& own, const Pla
   const auto theirs = rival.score.terms();
   const auto [mine, other] = std::ranges::mismatch(ours, theirs);
   if (mine == ours.end()) return fmt::format("as the cluster is now, {} would serve as well", name);
-  return fmt::format("as the cluster is now, the {} is {}, by {} ({} against {} here)",
-                     own.score.rank() < rival.score.rank() ? "runner-up" : "better place", name,
-                     mine->first, other->second, mine->second);
+  // The packing score has no unit that would tell a reader anything.
+  return fmt::format(
+      "as the cluster is now, the {} is {}, by {}{}",
+      own.score.rank() < rival.score.rank() ? "runner-up" : "better place", name, mine->first,
+      mine->first == "packing" ? ""
+                               : fmt::format(" ({} against {} here)", other->second, mine->second));
 }
 
 }  // namespace

@@ -28,8 +28,9 @@ Obstacle of_quota(const Reason& reason, const Pod& pod) {
       : reason.names.empty() ? fmt::format("scheduler.quotas.{} in the cell file", pod.ref.ns)
                              : "the ResourceQuota " + reason.names.front();
   Obstacle found{.distance = missing_part(reason.asked, reason.available),
-                 .remedy = fmt::format("raise {}, or end some of that {}'s pods", where,
-                                       of_team ? "team" : "namespace")};
+                 .remedy = "raise " + where};
+  if (std::max<std::int64_t>(reason.asked, 1) <= reason.capacity)
+    found.remedy += fmt::format(", or end some of that {}'s pods", of_team ? "team" : "namespace");
   found.detail =
       reason.asked == 0
           ? fmt::format("{} has no GPU {} left", whose, reason.subject)
@@ -112,14 +113,20 @@ Obstacle of_resource(const Reason& reason) {
             .distance = 1.5,
             .remedy = fmt::format("move {} from resources to the pod's labels", name)};
   }
+  if (reason.capacity == 0) {
+    return {
+        .detail = fmt::format("asked for {} of {}, which it does not offer", reason.asked, name),
+        .distance = 1.5,
+        .remedy = name.ends_with(".com/gpu")
+                      ? fmt::format("where no agent advertises {}, ask with the label {}", name,
+                                    keys::kRequest)
+                      : fmt::format("check the name {}, or have a node offer it", name)};
+  }
   return {.detail = fmt::format("asked for {} of {}; it has {} free", reason.asked, name,
                                 reason.available),
           .distance =
               reason.capacity < reason.asked ? 1.5 : missing_part(reason.asked, reason.available),
-          .remedy = name.ends_with(".com/gpu") && reason.capacity == 0
-                        ? fmt::format("where no agent advertises {}, ask with the label {}", name,
-                                      keys::kRequest)
-                        : "ask for less " + name};
+          .remedy = "ask for less " + name};
 }
 
 Obstacle in_words(const Reason& reason, const Pod& pod, std::string_view node) {

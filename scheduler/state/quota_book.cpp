@@ -11,12 +11,14 @@ std::int64_t capped_part(const Resources& host, std::int64_t weight) {
 }
 
 // A pod that books nothing still takes a place on a GPU, so it needs some of the quota left.
-std::optional<Reason> overdraft(const char* side, std::int64_t wanted, std::int64_t left,
-                                bool takes_place) {
+std::optional<Reason> overdraft(const char* side, std::int64_t wanted, std::int64_t limit,
+                                std::int64_t used, bool takes_place) {
+  const std::int64_t left = limit - used;
   if (std::max<std::int64_t>(wanted, takes_place ? 1 : 0) <= left) return std::nullopt;
   return Reason{.cause = Cause::kOverQuota,
                 .asked = wanted,
                 .available = std::max<std::int64_t>(left, 0),
+                .capacity = limit,
                 .subject = side};
 }
 
@@ -25,9 +27,9 @@ std::optional<Reason> overdraft(const char* side, std::int64_t wanted, std::int6
 std::optional<Reason> Allowance::Account::obstacle(const Charge& asked) const {
   const bool takes_place = asked.gpus > 0;
   if (limit.bytes == GpuLimit::kUnlimited)
-    return overdraft("share", asked.weight, limit.share - used.weight, takes_place);
-  auto reason = overdraft("share", asked.share, limit.share - used.share, takes_place);
-  return reason ? reason : overdraft("memory", asked.bytes, limit.bytes - used.bytes, takes_place);
+    return overdraft("share", asked.weight, limit.share, used.weight, takes_place);
+  auto reason = overdraft("share", asked.share, limit.share, used.share, takes_place);
+  return reason ? reason : overdraft("memory", asked.bytes, limit.bytes, used.bytes, takes_place);
 }
 
 std::optional<Reason> Allowance::own_obstacle(std::span<const std::pair<ModelId, Charge>> asked,
@@ -43,7 +45,7 @@ std::optional<Reason> Allowance::own_obstacle(std::span<const std::pair<ModelId,
   }
   const std::int64_t capped = capped_part(host, all.weight);
   const bool takes_place = all.gpus > 0 && !has_vendor_resource(host);
-  if (auto reason = overdraft("share", capped, total_.limit.weight - capped_, takes_place);
+  if (auto reason = overdraft("share", capped, total_.limit.weight, capped_, takes_place);
       reason && (capped > 0 || takes_place)) {
     reason->names = {total_.limit.resource_quota};
     return reason;

@@ -4,7 +4,7 @@ import re
 import subprocess
 import sys
 
-from harness import loopback, programs
+from harness import loopback
 from harness.programs import ROOT
 from tests.e2e.manual import files
 
@@ -22,12 +22,18 @@ def test_the_kept_cluster_has_the_page_and_the_webhook():
                 answer = browser.get(f"{page}/api/v1/cluster", timeout=30).json()
             assert answer["summary"]["nodes"] == 4
 
-            kubeconfig = re.search(r"KUBECONFIG=(\S+)", shown)[1]
-            created = subprocess.run(
-                [programs.kubernetes("kubectl"), "--kubeconfig", kubeconfig, "create", "-f", "-",
-                 "-o", "jsonpath={.spec.schedulerName}"], input=files("README.md")["first.yaml"],
-                text=True, capture_output=True, timeout=60)
-            assert created.stdout == "kubeshare-scheduler", created.stderr
+            def typed(line, text=None):
+                exports = "\n".join(re.findall(r"^  (export .*)", shown, re.MULTILINE))
+                return subprocess.run(["bash", "-c", f"{exports}\n{line}"], input=text, text=True,
+                                      stdout=subprocess.PIPE, timeout=60, check=True).stdout
+
+            first = files("README.md")["first.yaml"]
+            assert "default/first would go to" in typed("cellshare explain -f -", first)
+            assert "Why it would wait" not in typed("cellshare explain -f -", first)
+            assert typed("kubectl create -f - -o jsonpath={.spec.schedulerName}",
+                         first) == "kubeshare-scheduler"
+            status = typed("cellshare status")
+            assert "Guarantee" in status and "memory ██████████ 16Gi/16Gi" in status
         finally:
             demo.terminate()
         assert demo.wait(60) == 0

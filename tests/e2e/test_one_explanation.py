@@ -6,7 +6,7 @@ import pytest
 
 from harness import loopback, programs
 from harness.api import EVENTS, PODS
-from harness.objects import node, pod
+from harness.objects import GIB, node, pod
 from harness.wait import until
 from tests.e2e.commands import as_json, command
 from tests.e2e.rules import (KEPT, Pods, budget, cordon, ensure, gang, job, mounting, namespace,
@@ -118,6 +118,55 @@ def test_a_reservation_is_the_cause(cluster, pods, askers):
     assert as_json(cluster, "explain", "small")["place"] is None
     assert "wholly free: 1" in askers.agreed("large", "no_share")["cause"]
     assert as_json(cluster, "status")["waiting"][1]["reasons"][0]["reason"] == "reserved"
+
+
+def test_no_remedy_and_no_dry_run_counts_on_reserved_room(cluster, pods, askers):
+    cluster.add_nodes(node("n1", 2, "big", 80 * GIB), node("n2", 1, "small", 24 * GIB))
+    pods.place(pod("holder", "1", gpu_model="big"))
+    pods.refuse(pod("large", "2"))
+    until("the reservation to be told", lambda: "room_kept" in str(as_json(cluster, "status")))
+    pods.refuse(pod("greedy", "0.5", gpu_mem="200Gi"))
+    assert askers.agreed("greedy", "gpu_too_small")["remedies"] == [
+        "set sharedgpu/gpu_mem to 24Gi: it then fits on n2"]
+    tried = as_json(cluster, "explain", "-f-", stdin=json.dumps(pod("p", "0.5", gpu_model="big")))
+    assert (tried["reason"], tried["place"]) == ("reserved", None)
+
+
+def test_all_name_the_same_node_whatever_order_nodes_came_in(cluster, pods, askers):
+    for name in ("z", "a"):
+        cluster.add_nodes(node(name, 1, "NVIDIA A10"))
+    cluster.add_nodes(node("t", 1, "Tesla T4"), node("h", 1, "NVIDIA A100"))
+    pods.place(pod("holder", "1", gpu_model="Tesla-T4"))
+    pods.refuse(pod("p", "1", gpu_model="T4"))
+    assert askers.agreed("p", "no_such_model")["remedies"] == [
+        "set sharedgpu/gpu_model to the model's whole name, Tesla-T4, and wait for room on one",
+        "remove sharedgpu/gpu_model: it then fits on a"]
+    for name in "xy":
+        pods.place(pod(name, "1", gpu_model="NVIDIA-A10"))
+    pods.refuse(pod("q", "1", gpu_model="NVIDIA-A10"))
+    assert "A100" not in str(askers.agreed("q", "no_share")["remedies"])
+
+
+def test_a_gang_is_told_all_the_pods_that_it_waits_for(cluster, pods, askers):
+    cluster.add_nodes(node("n1", 2))
+    pods.place(pod("a", "1"), pod("b", "1"))
+    pods.refuse(*gang("pair", 2))
+    told = askers.agreed("pair-0", "no_share")
+    assert told["cause"].startswith("its gang needs room for 2 members at once")
+    assert told["remedies"] == [
+        "wait for default/a, default/b to end, which makes room for the whole gang"]
+    pods.delete("b")
+    assert "wait for default/a to end" in askers.agreed("pair-0", "gang_no_room")["remedies"][-1]
+
+
+def test_without_the_cell_file_the_commands_believe_the_server(cluster, pods, serve):
+    cluster.add_nodes(node("n1", 1))
+    serve(config="scheduler: {quotas: {default: {gpu: 0.5}}}")
+    pods.refuse(pod("p", "0.7"))
+    assert pods.wait_event("p", "Waiting").endswith(
+        "(2) raise scheduler.quotas.default in the cell file.")
+    assert "the quota of default has 0.5 left" in command(cluster, "explain", "p").stdout
+    assert "room kept" not in command(cluster, "status").stdout
 
 
 def test_a_disruption_budget_is_the_cause_until_it_allows_the_eviction(cluster, pods, askers):
@@ -240,6 +289,14 @@ def test_a_workload_is_named_as_for_kubectl(cluster, owners, tenant):
     assert text.count(" is waiting") == 1 and "also waiting, with the same request" in text
     assert "has no pods" in command(cluster, "explain", "job/paused", status=1).stderr
     assert 'to a Job "typo"' in command(cluster, "explain", "job/typo", status=1).stderr
+    assert explained(f"rs/{replica_set}", kubeconfig=tenant) == [(replica_set, "bound")]
+    assert "job/NAME" in command(cluster, "explain", "cronjob/x", kubeconfig=tenant,
+                                 status=1).stderr
+    refused = deployment("refused")
+    refused["spec"]["template"]["spec"]["priorityClassName"] = "missing"
+    owners(refused)
+    until("the controller's words", lambda: "no PriorityClass with name missing" in command(
+        cluster, "explain", "deploy/refused", kubeconfig=tenant, status=1).stderr)
     with namespace(cluster, "jobs") as namesake:
         namesake.place(pod("lone", "0.1"))
         assert explained("jobs/lone") == [("lone", "bound")]

@@ -21,7 +21,8 @@ class WaitNotices {
     Time written;          // zero until it is
     std::size_t hash = 0;  // of what was written
     int writes = 0;
-    std::uint64_t round = 0;  // the last in which the pod was waiting
+    std::optional<NodeId> reserved_on;  // a change is told at once
+    std::uint64_t round = 0;            // the last in which the pod was waiting
   };
   struct Due {
     PodRef pod;
@@ -47,6 +48,7 @@ struct WaitNotice {
 
   Diagnosis diagnosis;
   std::uint64_t heard = 0;  // as in Turn
+  std::optional<Allocation> reserved;
 };
 
 // Nothing for any other event.

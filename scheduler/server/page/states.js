@@ -24,7 +24,7 @@ export const STATES = {
   },
   under: {
     noun: "team", after: " under its share", tone: "warn", lists: ["teams", "cluster"],
-    hint: "waiting below the guarantee",
+    hint: "waiting for its due",
   },
   over: {
     noun: "team", after: " over its share", tone: "plain", lists: ["teams", "cluster"],
