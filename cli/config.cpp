@@ -118,7 +118,9 @@ void validate_config(const ConfigCommand& options) {
     fmt::print("{}\n", verdict_as_json(reading));
   } else {
     print_verdict(reading, file->first, stdout);
-    if (reading.ok()) fmt::print("valid: {}\n", summarize(reading.config.cells));
+    const auto& cells = reading.config.cells;
+    if (reading.ok())
+      fmt::print("valid: {}\n", cells.nodes().empty() ? "it lists no cells" : summarize(cells));
   }
   if (!reading.ok()) throw CLI::RuntimeError(1);
 }

@@ -95,6 +95,7 @@ Settings read_settings(const YamlEntry* section, Findings& findings) {
     settings.rules.quotas = read_quotas(*entry, findings);
   if (const YamlEntry* entry = fields.find("teams"))
     settings.rules.teams = read_teams(*entry, findings);
+  compare_with_quotas(settings.rules.teams, settings.rules.quotas, findings);
   settings.rules.min_runtime = read_time(fields, "minRuntime", {}, std::chrono::days(30),
                                          "write a time from 0s to 30d, such as 5m")
                                    .value_or(settings.rules.min_runtime);

@@ -221,6 +221,14 @@ void check_guarantees(Teams& teams, const std::vector<int>& depths, Findings& fi
                                    quote(team.name), excess),
                        "raise the limit, or lower the guarantee");
       }
+      for (const auto& [model, part] : team.guarantee.models) {
+        for (const std::string& excess : excesses({part}, {team.guarantee.total})) {
+          findings.warning(team.line,
+                           fmt::format("{} is guaranteed more of the model {} than in all: {}",
+                                       quote(team.name), quote(model), excess),
+                           "raise the total, or leave it out");
+        }
+      }
       add_guarantee(of_children[team.parent], team.guarantee);
     }
   }
@@ -244,6 +252,27 @@ Quotas read_quotas(const YamlEntry& section, Findings& findings) {
     }
   }
   return quotas;
+}
+
+void compare_with_quotas(const Teams& teams, const Quotas& quotas, Findings& findings) {
+  std::set<std::string_view> parents;
+  for (const TeamSettings& team : teams.all) parents.insert(team.parent);
+  for (const TeamSettings& team : teams.all) {
+    const auto is_capped = [&](const std::string& ns) {
+      return quotas.contains(ns) && quotas.at(ns).total.share != GpuLimit::kUnlimited;
+    };
+    if (parents.contains(team.name) || team.namespaces.empty() ||
+        !std::ranges::all_of(team.namespaces, is_capped))
+      continue;
+    Quota allowed{{.share = 0}};
+    for (const std::string& ns : team.namespaces) allowed.total.share += quotas.at(ns).total.share;
+    for (const std::string& excess : excesses(team.guarantee, allowed)) {
+      findings.warning(team.line,
+                       fmt::format("{} is guaranteed more than its namespaces' quotas allow: {}",
+                                   quote(team.name), excess),
+                       "raise the quotas, or lower the guarantee");
+    }
+  }
 }
 
 Teams read_teams(const YamlEntry& section, Findings& findings) {

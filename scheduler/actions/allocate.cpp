@@ -56,7 +56,9 @@ class Allocator {
     const auto is_heard = [](const PendingPod* each) { return each->verdict.has_value(); };
 
     Plan plan{Reason{Cause::kGangForming}};
-    if (!unsure || std::ranges::any_of(unit.members, is_heard) || unit.needed > 1) {
+    if (keeps_cleared_gpus(state_.ledger(), job) && place_as_booked(statement, unit, search)) {
+      plan = {.domain = job.domain};
+    } else if (!unsure || std::ranges::any_of(unit.members, is_heard) || unit.needed > 1) {
       plan = place_before_later(statement, state_, unit, search, Phase::kNominated);
       // The room that was cleared for it may be a tighter fit than a new search finds.
       if (!plan && job.count(Phase::kReserved, Phase::kNominated) > 0 &&

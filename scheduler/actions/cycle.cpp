@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "scheduler/policy/guarantees.hpp"
 #include "scheduler/policy/order.hpp"
 
 namespace cellshare {
@@ -23,18 +24,19 @@ void set_aside_uncleared(Trial& trial, const State& state, const Job& job, Phase
   }
 }
 
-// Of the lowest member with GPUs. One that a higher member brought in could be evicted in turn.
-const Turn& lowest_turn(const Job& job) {
+// With GPUs. One that a higher member brought in could be evicted in turn.
+const PendingPod& lowest_member(const Job& job) {
   const auto wants_gpus = [](const auto& each) { return each.second->pod.request.wants_gpus(); };
   const auto lowest = std::find_if(job.waiting.rbegin(), job.waiting.rend(), wants_gpus);
-  return lowest == job.waiting.rend() ? job.turn : lowest->first;
+  return lowest == job.waiting.rend() ? *job.waiting.begin()->second : *lowest->second;
 }
 
+// Only for a job that could evict the other once it ran, or the victims would go in vain.
 void set_aside_cleared(Trial& trial, const State& state, const Job& job, Phase last) {
   for (const auto& [id, other] : state.keeping()) {
-    if (!other->has_evicted() || !job.turn.outranks(other->turn) ||
-        !lowest_turn(job).outranks(other->turn))
-      continue;
+    if (!other->has_evicted() || !job.turn.outranks(other->turn) || job.waiting.empty()) continue;
+    const PendingPod& lowest = lowest_member(job);
+    if (!lowest.pod.may_preempt || !lowest.turn.outranks(other->turn)) continue;
     for (const Booking* each : other->in(Phase::kNominated, last)) trial.set_aside(each);
   }
 }
@@ -68,6 +70,10 @@ void set_aside_reservations(Trial& trial, const State& state) {
   for (const auto& [id, job] : state.keeping()) {
     for (const Booking* each : job->in(Phase::kVacant, Phase::kOffered)) trial.set_aside(each);
   }
+}
+
+bool keeps_cleared_gpus(const Ledger& ledger, const Job& job) {
+  return job.has_evicted() && Guarantees::name_models(ledger, job);
 }
 
 std::optional<std::size_t> kind_of(const Unit& unit) {

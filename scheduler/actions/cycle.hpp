@@ -47,6 +47,10 @@ Plan place_before_later(Statement& statement, const State& state, const Unit& un
 // Those of all jobs.
 void set_aside_reservations(Trial& trial, const State& state);
 
+// Whether the job should take the very GPUs that were cleared for it, although others may be
+// better. On another model its team would still be owed this one, and would evict again.
+bool keeps_cleared_gpus(const Ledger& ledger, const Job& job);
+
 // How long to leave a job alone after work that grows with its size.
 inline std::chrono::microseconds pause_for_size(std::size_t members) {
   constexpr std::size_t kSmall = 16;

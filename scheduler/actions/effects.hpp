@@ -56,9 +56,9 @@ struct MarkStarted {
 // Why a running pod cannot go on.
 enum class Trouble : std::uint8_t { kBrokenGang, kFailedGpu, kDriverUpgrade, kIdle };
 
-// Within its disruption budget.
+// All of them, or none if their disruption budgets don't allow that.
 struct Evict {
-  PodRef pod;
+  std::vector<PodRef> pods;
   Trouble trouble;
 };
 

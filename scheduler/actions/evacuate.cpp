@@ -27,7 +27,7 @@ void tend_pod(Cycle& cycle, const NodeSpec& node, const Booking& pod, State::Aff
   if (is_new && !goes)
     cycle.effects.emplace_back(effect::Warn{pod.ref(), trouble, gpu.value_or(0)});
   if (!goes || !cycle.due(affected.next_write)) return;
-  cycle.effects.emplace_back(effect::Evict{pod.ref(), trouble});
+  cycle.effects.emplace_back(effect::Evict{{pod.ref()}, trouble});
   affected.next_write = cycle.now + kEvictAgainAfter;
   cycle.due(affected.next_write);
 }

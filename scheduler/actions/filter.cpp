@@ -62,8 +62,12 @@ Shortlist hold_alone(Cycle& cycle, PendingPod& pod, std::span<const NodeId> cand
   if (const auto obstacle = start_obstacle(cycle.state, *pod.job))
     return refusals(ledger, pod.pod, candidates, obstacle->cause);
 
-  Shortlist shortlist{left_open(ledger, pod, candidates)};
-  Plan plan = place_job(statement, unit, search);
+  const bool as_booked = keeps_cleared_gpus(ledger, *pod.job) &&
+                         std::ranges::count(candidates, pod.placement.node) > 0 &&
+                         place_as_booked(statement, unit, search);
+  Shortlist shortlist;
+  if (!as_booked) shortlist.kept = left_open(ledger, pod, candidates);
+  Plan plan = as_booked ? Plan{} : place_job(statement, unit, search);
   if (!plan) {
     const std::size_t before = statement.mark();
     set_aside_later(statement, cycle.state, *pod.job);

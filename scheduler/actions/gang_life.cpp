@@ -59,7 +59,7 @@ void tend_gang(Cycle& cycle, Job& job) {
   const std::size_t before = cycle.effects.size();
   for (const Booking* member : job.in(Phase::kBound, Phase::kBroken)) {
     if (member->ours && (abandoned || member->phase == Phase::kBroken)) {
-      cycle.effects.emplace_back(effect::Evict{member->ref(), effect::Trouble::kBrokenGang});
+      cycle.effects.emplace_back(effect::Evict{{member->ref()}, effect::Trouble::kBrokenGang});
     } else if (unmarked && member->gang_starting) {
       cycle.effects.emplace_back(effect::MarkStarted{member->ref()});
     }

@@ -20,10 +20,11 @@ void evict_idle(Cycle& cycle) {
     const Bookings going =
         pod->job == nullptr ? Bookings{pod} : pod->job->in(Phase::kBound, Phase::kBound);
     if (std::ranges::any_of(going, is_busy_member)) continue;
+    effect::Evict eviction{.trouble = effect::Trouble::kIdle};
     for (const Booking* each : going) {
-      if (each == pod || each->ours)
-        cycle.effects.emplace_back(effect::Evict{each->ref(), effect::Trouble::kIdle});
+      if (each == pod || each->ours) eviction.pods.push_back(each->ref());
     }
+    cycle.effects.emplace_back(std::move(eviction));
   }
 }
 

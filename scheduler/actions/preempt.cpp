@@ -26,6 +26,39 @@ void set_aside_borrowed(Statement& statement, const Job& job, const Guarantees& 
   }
 }
 
+NodeSet nodes_with(const Ledger& ledger, const GpuKind& kind) {
+  NodeSet nodes = ledger.all_nodes();
+  std::erase_if(nodes, [&](NodeId id) {
+    return std::ranges::none_of(ledger.node(id).gpus(),
+                                [&](const Device& gpu) { return GpuKind::of(gpu) == kind; });
+  });
+  return nodes;
+}
+
+// First for GPUs like the victims' own, and then for each kind that is owed.
+Plan place_fairly(Cycle& cycle, Statement& statement, const Unit& unit, std::int64_t below,
+                  Evidence evidence, Guarantees& guarantees) {
+  const std::size_t start = statement.mark();
+  const Ledger& ledger = statement.ledger();
+  const auto place_for = [&](std::optional<GpuKind> kind) {
+    statement.roll_back(start);
+    guarantees.expect(kind);
+    const Eviction eviction(*unit.job, below, unit.job->spared, cycle.now, &guarantees);
+    const NodeSet nodes = kind ? nodes_with(ledger, *kind) : NodeSet{};
+    Search search = cycle.search(evidence, &eviction);
+    if (kind) search.nodes = nodes;
+    Plan plan = place_within_allowance(statement, cycle.state, unit, search);
+    return !plan || guarantees.justifies(statement, below) ? plan
+                                                           : Plan{Reason{Cause::kGangNoRoom}};
+  };
+  Plan plan = place_for(std::nullopt);
+  if (plan) return plan;
+  for (const GpuKind& kind : guarantees.kinds_owed()) {
+    if (Plan of_kind = place_for(kind)) return of_kind;
+  }
+  return plan;
+}
+
 // With `fairly`, as the teams' guarantees have it.
 Outcome evict_for(Cycle& cycle, const Unit& unit, std::int64_t below, bool fairly) {
   Job& job = *unit.job;
@@ -37,9 +70,10 @@ Outcome evict_for(Cycle& cycle, const Unit& unit, std::int64_t below, bool fairl
     set_aside_borrowed(statement, job, *guarantees);
   }
   const std::size_t start = statement.mark();
-  const Eviction eviction(job, below, job.spared, cycle.now, fairly ? &*guarantees : nullptr);
   const auto place_on = [&](Evidence evidence) {
     statement.roll_back(start);
+    if (fairly) return place_fairly(cycle, statement, unit, below, evidence, *guarantees);
+    const Eviction eviction(job, below, job.spared, cycle.now);
     return place_within_allowance(statement, cycle.state, unit, cycle.search(evidence, &eviction));
   };
   if (Plan plan = place_on(Evidence::kFresh)) {

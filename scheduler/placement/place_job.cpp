@@ -7,6 +7,7 @@
 #include "scheduler/placement/seating.hpp"
 #include "scheduler/placement/shared_claims.hpp"
 #include "scheduler/placement/tight_fit.hpp"
+#include "scheduler/placement/unit_charge.hpp"
 
 namespace cellshare {
 namespace {
@@ -70,7 +71,10 @@ class Planner {
     }
     keep_promising(domains, anchors);
     const NodeSet* best = choose(domains);
-    return best == nullptr ? Plan{Reason{Cause::kGangNoRoom}} : Plan{.domain = *best};
+    if (best != nullptr) return {.domain = *best};
+    const bool is_explained = search_.displacement == nullptr && unit_.needed > 1;
+    const auto over = is_explained ? allowance_obstacle(ledger_, unit_) : std::nullopt;
+    return {over.value_or(Reason{Cause::kGangNoRoom})};
   }
 
  private:

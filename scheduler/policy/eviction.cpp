@@ -45,11 +45,21 @@ Bookings gang_going_with(const Booking& pod, std::int64_t below) {
   return members;
 }
 
+bool leaves_kept_place(const Booking& pod, const Job& job) {
+  const Job* gang = pod.job;
+  return pod.phase == Phase::kTerminating && gang != nullptr && gang != &job && pod.ours &&
+         !pod.preempted && gang->started && gang->running() > 0 &&
+         gang->present() < gang->minimum && !job.turn.outranks(gang->turn);
+}
+
 std::optional<Harm> Eviction::harm_of(const Booking& pod, bool with_gang) const {
   if ((pod.phase != Phase::kBound && pod.phase != Phase::kBroken) || pod.priority > below_ ||
       (pod.priority == below_ && guarantees_ == nullptr) || pod.job == &job_ ||
       spared_.contains(*pod.uid) || pod.meets_any(affinities_) ||
       (job_.is_gang && repels_unilaterally(pod, job_)))
+    return std::nullopt;
+  // Or the pods that were evicted for its other members would have gone in vain.
+  if (pod.job != nullptr && pod.job->has_evicted() && !job_.turn.outranks(pod.job->turn))
     return std::nullopt;
   Harm harm{pod.priority, 1, pod.priority};
   if (pod.priority == below_) {
@@ -64,7 +74,8 @@ std::optional<Harm> Eviction::harm_of(const Booking& pod, bool with_gang) const 
 }
 
 std::optional<Displacement::Cost> Eviction::cost(const Booking& pod) const {
-  if (pod.is_leaving(now_)) return Cost{};
+  if (pod.is_leaving(now_))
+    return leaves_kept_place(pod, job_) ? std::nullopt : std::optional(Cost{});
   const auto own = harm_of(pod);
   if (!own) return std::nullopt;
   const auto can_spare = [&](const Bookings& pods) {

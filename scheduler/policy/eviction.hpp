@@ -16,6 +16,9 @@ std::optional<int> evicting_priority(const Unit& unit);
 // is not `below` stays, and so shields nobody.
 Bookings gang_going_with(const Booking& pod, std::int64_t below);
 
+// Of a pod that is leaving: whether its place will be kept for its gang, against this job.
+bool leaves_kept_place(const Booking& pod, const Job& job);
+
 // Who may be evicted for a job: pods of a lower priority, and a gang as a whole. A gang that has
 // lost members goes first. A pod that the job must be near stays.
 //

@@ -39,36 +39,25 @@ Guarantees::Guarantees(const Ledger& ledger, const Unit& unit,
 bool Guarantees::may_be_owed(const Ledger& ledger, const Job& job) {
   if (!ledger.teams().has_guarantees()) return false;
   for (const Team* team = &ledger.teams().of(job.ns); team != nullptr; team = team->parent) {
-    const Guarantee& guarantee = team->guarantee;
-    const auto is_short_of = [&](const auto& each) {
-      return !guarantee.is_met(team->running, each.first);
-    };
-    if (!guarantee.is_met(team->running, Grant::kUnknownModel) ||
-        std::ranges::any_of(guarantee.models, is_short_of))
-      return true;
+    if (team->guarantee.is_short(team->running)) return true;
   }
   return false;
 }
 
+bool Guarantees::name_models(const Ledger& ledger, const Job& job) {
+  if (!ledger.teams().has_guarantees()) return false;
+  const Team* team = &ledger.teams().of(job.ns);
+  while (team != nullptr && team->guarantee.models.empty()) team = team->parent;
+  return team != nullptr;
+}
+
 // Whether the team's guarantee would hold all of the unit, on GPUs like that one.
-bool Guarantees::has_headroom(const Team& team, const Grant& like) const {
+bool Guarantees::has_headroom(const Team& team, const GpuKind& like) const {
   const auto held = held_.find(&team);
   if (held == held_.end()) return false;
-  const auto [known, added] = headroom_.try_emplace({&team, like.model, like.gpu_bytes, like.part});
+  const auto [known, added] = headroom_.try_emplace({&team, like});
   if (!added) return known->second;
-  Charge asked;
-  for (const PendingPod* member : std::span(unit_.members).first(unit_.needed)) {
-    const Request& request = member->pod.request;
-    const auto peak = [&](std::int64_t Charge::*figure) {
-      return request.peak([&](std::size_t each) {
-        const Demand& demand = request.demands[each];
-        const Booked load = request.sharing.exclusion.empty() ? demand.on(like.gpu_bytes)
-                                                              : Booked{kWholeGpu, like.gpu_bytes};
-        return Charge::of(load, like.gpu_bytes, like.part).*figure * demand.count;
-      });
-    };
-    asked.add({peak(&Charge::share), peak(&Charge::bytes), peak(&Charge::weight)});
-  }
+  const Charge asked = charge_on(unit_, like);
   Holding with_unit = held->second;
   with_unit.add(like.model, asked);
   // A pod that books nothing is owed nothing.
@@ -80,7 +69,7 @@ bool Guarantees::has_headroom(const Team& team, const Booking& like) const {
   if (!held_.contains(&team)) return false;
   const auto holds_wanted = [&](const Booking& pod) {
     return !pod.gpus.empty() && std::ranges::all_of(pod.gpus, [&](const Grant& grant) {
-      return has_headroom(team, grant);
+      return has_headroom(team, GpuKind::of(grant));
     });
   };
   if (!like.gpus.empty() || like.job == nullptr || !like.ours) return holds_wanted(like);
@@ -88,12 +77,47 @@ bool Guarantees::has_headroom(const Team& team, const Booking& like) const {
                              [&](const auto& each) { return holds_wanted(*each.second); });
 }
 
+std::vector<GpuKind> Guarantees::kinds_owed() const {
+  std::vector<GpuKind> owed;
+  if (!name_models(ledger_, *unit_.job)) return owed;
+  std::ranges::copy_if(
+      kinds_for(ledger_, unit_), std::back_inserter(owed), [&](const GpuKind& kind) {
+        return std::ranges::any_of(
+            held_, [&](const auto& each) { return has_headroom(*each.first, kind); });
+      });
+  return owed;
+}
+
+bool Guarantees::justifies(const Statement& statement, std::int64_t priority) const {
+  std::set<GpuKind> given;
+  const auto seats = statement.seats();
+  for (const auto& [pod, placement] : std::span(seats).first(unit_.needed)) {
+    const auto gpus = ledger_.node(placement.node).gpus();
+    for (std::size_t position = 0; position < gpus.size(); ++position) {
+      const auto has_it = [&](const GpuMask& each) { return each[position]; };
+      if (std::ranges::any_of(placement.gpus, has_it)) given.insert(GpuKind::of(gpus[position]));
+    }
+  }
+  return std::ranges::all_of(statement.displaced(), [&](const Booking* victim) {
+    if (victim->priority != priority || victim->is_leaving(now_)) return true;
+    const Team* ours = branches_of(team_, ledger_.teams().of(victim->ns)).first;
+    for (const Team* team = &team_; ours != nullptr && team != ours->parent; team = team->parent) {
+      const auto is_owed = [&](const GpuKind& kind) { return has_headroom(*team, kind); };
+      if (std::ranges::all_of(given, is_owed)) return true;
+    }
+    return false;
+  });
+}
+
 Guarantees::Claim Guarantees::claim_on(const Booking& pod) const {
   const Team* ours = branches_of(team_, ledger_.teams().of(pod.ns)).first;
   if (ours == nullptr) return Claim::kNone;
-  if (has_headroom(*ours, pod)) return Claim::kOfBranch;
+  const auto is_owed = [&](const Team& team) {
+    return expected_ ? has_headroom(team, *expected_) : has_headroom(team, pod);
+  };
+  if (is_owed(*ours)) return Claim::kOfBranch;
   for (const Team* team = &team_; team != ours; team = team->parent) {
-    if (has_headroom(*team, pod)) return Claim::kOfChild;
+    if (is_owed(*team)) return Claim::kOfChild;
   }
   return Claim::kNone;
 }

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "scheduler/placement/place_job.hpp"
+#include "scheduler/placement/unit_charge.hpp"
 
 namespace cellshare {
 
@@ -16,6 +16,8 @@ class Guarantees {
 
   // Whether the unit's team, or one above it, might be owed its GPUs. It is quick.
   static bool may_be_owed(const Ledger& ledger, const Job& job);
+  // Whether it matters to those guarantees which model the job gets.
+  static bool name_models(const Ledger& ledger, const Job& job);
 
   // By which guarantee a pod's GPUs are owed to the unit, if the pod's own team can spare them.
   enum class Claim {
@@ -23,6 +25,13 @@ class Guarantees {
     kOfChild,   // its parent has enough, but other children hold that
     kOfBranch,  // of the team that stands beside the pod's in the tree
   };
+
+  // A victim's GPUs are taken for the kind that the unit would get. But at a limit it may get any,
+  // so this lists the kinds that it is owed; none if its guarantees name no model.
+  std::vector<GpuKind> kinds_owed() const;
+  void expect(std::optional<GpuKind> kind) { expected_ = kind; }
+  // Whether the GPUs that the unit gets are owed to it, against each victim of its own priority.
+  bool justifies(const Statement& statement, std::int64_t priority) const;
 
   // These five judge by the ledger as it was at the start.
   Claim claim_on(const Booking& pod) const;
@@ -41,7 +50,7 @@ class Guarantees {
  private:
   template <typename RunningOf>
   bool keeps_guarantees(const Bookings& pods, RunningOf running_of) const;
-  bool has_headroom(const Team& team, const Grant& like) const;
+  bool has_headroom(const Team& team, const GpuKind& like) const;
   bool has_headroom(const Team& team, const Booking& like) const;
 
   const Ledger& ledger_;
@@ -51,7 +60,8 @@ class Guarantees {
   Time now_;
   std::map<const Team*, Holding> running_;  // of the teams with a guarantee
   std::map<const Team*, Holding> held_;     // of those among the unit's own
-  mutable std::map<std::tuple<const Team*, ModelId, std::int64_t, int>, bool> headroom_;
+  std::optional<GpuKind> expected_;
+  mutable std::map<std::pair<const Team*, GpuKind>, bool> headroom_;
   mutable Time ripe_ = kNever;
 };
 

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "scheduler/placement/node_filters.hpp"
+#include "scheduler/policy/eviction.hpp"
 
 namespace cellshare {
 namespace {
@@ -53,7 +54,7 @@ class FreeRoom {
 
 Moving::Moving(const Ledger& ledger, const Job& job, int priority,
                std::chrono::milliseconds min_runtime, Time now)
-    : now_(now) {
+    : job_(job), now_(now) {
   const std::set<PodTerm> affinities = job.affinities();
   const FreeRoom free_room(ledger);
   std::unordered_map<std::size_t, NodeSet> room;  // by shape
@@ -89,7 +90,8 @@ void Moving::spare(const Booking* pod) {
 }
 
 std::optional<Displacement::Cost> Moving::cost(const Booking& pod) const {
-  if (pod.is_leaving(now_)) return Cost{};
+  if (pod.is_leaving(now_))
+    return leaves_kept_place(pod, job_) ? std::nullopt : std::optional(Cost{});
   return movable_.contains(&pod) ? std::optional(Cost{{0, 1, pod.priority}}) : std::nullopt;
 }
 

@@ -23,6 +23,7 @@ class Moving : public Displacement {
   Time ripe() const { return ripe_; }
 
  private:
+  const Job& job_;
   std::set<const Booking*> movable_;
   std::set<const Booking*> homebound_;  // those with room on no other node
   int stuck_at_home_ = 0;

@@ -54,7 +54,7 @@ Due due_of(const Ledger& ledger, const Team& team, const Job& job, std::int64_t 
                      : has_room_in(ledger, team, models, imagined + job.needed_share()))
     return {false, guarantee.fullness(held)};
   const double lately = team.borrowed_lately(ledger.teams().now());
-  return {true, (guarantee.borrowed(held) + lately) / team.weight};
+  return {true, (guarantee.borrowed(held, team.running) + lately) / team.weight};
 }
 
 }  // namespace

@@ -208,6 +208,13 @@ Diagnosis Diagnoser::of_gang_without_room(const Reason& obstacle) {
   const bool is_kept_out = trial.mark() > before && !inquiry_.outlook().obstacle;
   trial.roll_back(before);
   if (is_kept_out) return diagnose_kept_room("", {});
+  if (is_over_allowance(obstacle.cause)) {
+    Obstacle over = describe_allowance(obstacle, pod_.ref.ns);
+    return {std::string(cause_name(obstacle.cause)),
+            fmt::format("the {} of its gang together {}",
+                        counted(waiting_->job->needed(), "member"), over.detail),
+            {std::move(over.remedy), "lower the gang's minimum, or ask for less"}};
+  }
   Diagnosis found = diagnose_job(obstacle, pod_.gang, waiting_->job->minimum, std::ssize(roomy_));
   append(found.remedies, wait_of_gang());
   return found;
@@ -245,7 +252,7 @@ Diagnosis Diagnoser::diagnose() {
   placement_ = placement;
   const Cause of_job = obstacle ? obstacle->cause : Cause::kUnknownNode;
   const bool is_malformed = of_job >= Cause::kNoPodGroup && of_job <= Cause::kGangIncomplete;
-  if (is_malformed || (is_over_allowance(of_job) && !roomy_.empty())) {
+  if (is_malformed || (is_over_allowance(of_job) && obstacle->asked == 0 && !roomy_.empty())) {
     Diagnosis found = diagnose_job(*obstacle, pod_.gang, waiting_->job->minimum, 0);
     if (roomy_.empty()) append(found.remedies, remedies());
     return found;

@@ -68,8 +68,8 @@ TeamView view_team(const Team& team, const Ledger& ledger, const Queues& queues)
                 .guarantee = describe_quota(promised),
                 .limit = describe_quota(team.limit),
                 .booked = held.weight,
-                .borrowed = std::llround(guarantee.borrowed(held)),
-                .below_guarantee = guarantee.fullness(held) < 1,
+                .borrowed = std::llround(guarantee.borrowed(held, team.running)),
+                .below_guarantee = guarantee.is_short(team.running),
                 .waiting = queue.pods,
                 .lacks_room = queue.lacks_room};
   if (guarantee.in_all.share != GpuLimit::kUnlimited) view.guaranteed_gpus = guarantee.in_all.share;

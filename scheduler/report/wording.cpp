@@ -19,23 +19,7 @@ double missing_part(std::int64_t asked, std::int64_t there) {
 }
 
 Obstacle of_quota(const Reason& reason, const Pod& pod) {
-  const auto format = reason.subject == "memory" ? format_bytes : format_milli;
-  const bool of_team = reason.cause == Cause::kOverLimit;
-  const std::string whose =
-      of_team ? "the limit of the team " + reason.names.front() : "the quota of " + pod.ref.ns;
-  const std::string where =
-      of_team ? fmt::format("scheduler.teams.{}.limit in the cell file", reason.names.front())
-      : reason.names.empty() ? fmt::format("scheduler.quotas.{} in the cell file", pod.ref.ns)
-                             : "the ResourceQuota " + reason.names.front();
-  Obstacle found{.distance = missing_part(reason.asked, reason.available),
-                 .remedy = "raise " + where};
-  if (std::max<std::int64_t>(reason.asked, 1) <= reason.capacity)
-    found.remedy += fmt::format(", or end some of that {}'s pods", of_team ? "team" : "namespace");
-  found.detail =
-      reason.asked == 0
-          ? fmt::format("{} has no GPU {} left", whose, reason.subject)
-          : fmt::format("asked for {} of GPU {}; {} has {} left for its GPUs", format(reason.asked),
-                        reason.subject, whose, format(reason.available));
+  Obstacle found = describe_allowance(reason, pod.ref.ns);
   const bool by_exclusion = !pod.request.sharing.exclusion.empty();
   if (reason.subject == "share" && reason.asked > pod.request.total_share()) {
     found.detail += by_exclusion ? ", since a GPU that is closed to others counts whole"
@@ -217,6 +201,27 @@ std::string describe_demand(const Demand& demand) {
 }
 
 }  // namespace
+
+Obstacle describe_allowance(const Reason& reason, const std::string& ns) {
+  const auto format = reason.subject == "memory" ? format_bytes : format_milli;
+  const bool of_team = reason.cause == Cause::kOverLimit;
+  const std::string whose =
+      of_team ? "the limit of the team " + reason.names.front() : "the quota of " + ns;
+  const std::string where =
+      of_team ? fmt::format("scheduler.teams.{}.limit in the cell file", reason.names.front())
+      : reason.names.empty() ? fmt::format("scheduler.quotas.{} in the cell file", ns)
+                             : "the ResourceQuota " + reason.names.front();
+  Obstacle found{.distance = missing_part(reason.asked, reason.available),
+                 .remedy = "raise " + where};
+  if (std::max<std::int64_t>(reason.asked, 1) <= reason.capacity)
+    found.remedy += fmt::format(", or end some of that {}'s pods", of_team ? "team" : "namespace");
+  found.detail =
+      reason.asked == 0
+          ? fmt::format("{} has no GPU {} left", whose, reason.subject)
+          : fmt::format("asked for {} of GPU {}; {} has {} left for its GPUs", format(reason.asked),
+                        reason.subject, whose, format(reason.available));
+  return found;
+}
 
 Obstacle describe(const Reason& reason, const Pod& pod, std::string_view node) {
   Obstacle obstacle = in_words(reason, pod, node);

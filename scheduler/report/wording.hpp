@@ -19,6 +19,8 @@ struct Obstacle {
 
 // Puts a reason's numbers in words.
 Obstacle describe(const Reason& reason, const Pod& pod, std::string_view node);
+// Of a quota or a limit that the namespace is under.
+Obstacle describe_allowance(const Reason& reason, const std::string& ns);
 
 // Of one node: "it has too little free GPU share".
 std::string describe_cause(Cause cause);

@@ -168,6 +168,16 @@ void Driver::evict(SimPod& victim, std::vector<PodRef> preemptors, effect::Motiv
   remove(std::string(victim.pod.ref.uid));
 }
 
+void Driver::evict_together(const std::vector<PodRef>& pods) {
+  const auto is_guarded = [&](const PodRef& each) {
+    return api_.pod(each.uid) != nullptr && api_.pod(each.uid)->guarded;
+  };
+  if (std::ranges::any_of(pods, is_guarded)) return;
+  for (const PodRef& each : pods) {
+    if (SimPod* pod = api_.pod(each.uid); pod != nullptr && pod->runs()) evict(*pod, {});
+  }
+}
+
 void Driver::preempt(const effect::Preempt& preemption) {
   event::PreemptionEnded ending{preemption};
   for (const PodRef& each : preemption.victims) {
@@ -222,12 +232,7 @@ void Driver::carry_out(const Effects& effects) {
         edit(each.pod, [](SimPod& pod) { pod.group_state = "started"; });
       },
       [&](const effect::Warn& /*each*/) {},
-      [&](const effect::Evict& each) {
-        write([this, uid = each.pod.uid] {
-          if (SimPod* pod = api_.pod(uid); pod != nullptr && pod->runs() && !pod->guarded)
-            evict(*pod, {});
-        });
-      },
+      [&](const effect::Evict& each) { write([this, each] { evict_together(each.pods); }); },
       [&](const effect::Preempt& each) { write([this, each] { preempt(each); }); },
       [&](const effect::Unreserve& each) {
         edit(each.pod, [](SimPod& pod) { pod.pod.reserved.reset(); });

@@ -86,6 +86,7 @@ class Driver {
   void send_binding(const effect::Bind& binding);
   void evict(SimPod& victim, std::vector<PodRef> preemptors,
              effect::Motive motive = effect::Motive::kPriority);
+  void evict_together(const std::vector<PodRef>& pods);
   void preempt(const effect::Preempt& preemption);
   void carry_out(const Effects& effects);
   Time next_tick() const;

@@ -15,6 +15,19 @@ std::int64_t overshoot(const GpuLimit& limit, const Charge& held) {
   return std::max(held.share - limit.share, held.bytes - limit.bytes);
 }
 
+double fullness_of(const GpuLimit& limit, const Charge& held) {
+  if (!limit.is_stated() || limit.share == 0 || limit.bytes == 0)
+    return std::numeric_limits<double>::infinity();
+  const std::int64_t share = limit.bytes == GpuLimit::kUnlimited ? held.weight : held.share;
+  return std::max(static_cast<double>(share) / static_cast<double>(limit.share),
+                  static_cast<double>(held.bytes) / static_cast<double>(limit.bytes));
+}
+
+// In thousandths of a GPU.
+double part_within(const GpuLimit& limit, const Charge& held) {
+  return static_cast<double>(held.weight) / std::max(1.0, fullness_of(limit, held));
+}
+
 }  // namespace
 
 void Holding::add(ModelId model, const Charge& charge, int sign) {
@@ -43,16 +56,23 @@ bool Guarantee::is_met(const Holding& held, ModelId model) const {
   return std::max(overshoot(total, held.total()), overshoot(own->second, held.of(model))) >= 0;
 }
 
-double Guarantee::fullness(const Charge& held) const {
-  if (!is_stated() || in_all.share == 0 || in_all.bytes == 0)
-    return std::numeric_limits<double>::infinity();
-  const std::int64_t share = in_all.bytes == GpuLimit::kUnlimited ? held.weight : held.share;
-  return std::max(static_cast<double>(share) / static_cast<double>(in_all.share),
-                  static_cast<double>(held.bytes) / static_cast<double>(in_all.bytes));
+bool Guarantee::is_short(const Holding& held) const {
+  return !is_met(held, Grant::kUnknownModel) ||
+         std::ranges::any_of(models, [&](const auto& each) { return !is_met(held, each.first); });
 }
 
-double Guarantee::borrowed(const Charge& held) const {
-  return static_cast<double>(held.weight) * (1 - 1 / std::max(1.0, fullness(held)));
+double Guarantee::fullness(const Charge& held) const {
+  return fullness_of(in_all, held);
+}
+
+double Guarantee::borrowed(const Charge& all, const Holding& known) const {
+  // Without a total, it covers only the models that it names.
+  auto coverable = static_cast<double>(total.is_stated() ? all.weight : 0);
+  for (const auto& [model, part] : models) {
+    const Charge held = known.of(model);
+    coverable += part_within(part, held) - static_cast<double>(total.is_stated() ? held.weight : 0);
+  }
+  return static_cast<double>(all.weight) - std::min(coverable, part_within(in_all, all));
 }
 
 Holding Team::held() const {
@@ -62,7 +82,7 @@ Holding Team::held() const {
 }
 
 double Team::borrowed_lately(Time now) const {
-  const double present = guarantee.borrowed(running.total());
+  const double present = guarantee.borrowed(running.total(), running);
   return now <= as_of ? lately
                       : present + (lately - present) * std::exp2(-(now - as_of) / kHalfLife);
 }

@@ -34,10 +34,12 @@ struct Guarantee {
   bool covers(const Holding& held, ModelId model) const;
   // Whether it is then owed no GPU of that model.
   bool is_met(const Holding& held, ModelId model) const;
+  // Whether it is owed some GPU.
+  bool is_short(const Holding& held) const;
   // 1 at the guarantee, and infinite without one.
   double fullness(const Charge& held) const;
-  // In thousandths of a GPU.
-  double borrowed(const Charge& held) const;
+  // In thousandths of a GPU. `all` may be more than the part whose models are known.
+  double borrowed(const Charge& all, const Holding& known) const;
 };
 
 // A team of the config file, or a namespace that is in none. Its figures include its children's.

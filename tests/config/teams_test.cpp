@@ -48,6 +48,21 @@ TEST_CASE("a mistake in the teams is an error") {
   }
 }
 
+TEST_CASE("guarantees that cannot be used, and settings out of their place, draw a warning") {
+  for (const auto& [file, words] :
+       {std::pair{"scheduler: {teams: {a: {guarantee: {gpu: 1, models: {T4: {gpu: 2}}}}}}",
+                  "more of the model \"t4\" than in all: 2 GPUs, of 1"},
+        {"scheduler: {quotas: {x: {gpu: 1}}, teams: {a: {namespaces: x, guarantee: {gpu: 2}}}}",
+         "more than its namespaces' quotas allow: 2 GPUs, of 1"},
+        {"scheduler: {policy: binpack}\nquotas: {x: {gpu: 1}}", "indent it one level under"}}) {
+    CAPTURE(file);
+    CHECK_CONTAINS(testing::report_of(file), words);
+  }
+  CHECK(testing::report_of("scheduler: {quotas: {x: {gpu: 1}}, teams: {a: {namespaces: [x, y], "
+                           "guarantee: {gpu: 2}}}}")
+            .empty());
+}
+
 TEST_CASE("patterns that could overlap, and guarantees above the cells, draw warnings") {
   const std::string report = testing::report_of(R"(
 cellTypes: {SERVER: {childCellType: T4, childCellNumber: 4, isNodeLevel: true}}

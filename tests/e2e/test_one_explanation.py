@@ -169,6 +169,15 @@ def test_without_the_cell_file_the_commands_believe_the_server(cluster, pods, se
     assert "room kept" not in command(cluster, "status").stdout
 
 
+def test_a_gang_beyond_its_quota_is_not_told_to_wait(cluster, pods, serve):
+    cluster.add_nodes(node("n1", 8))
+    serve(config="scheduler: {quotas: {default: {gpu: 2}}}")
+    pods.refuse(*gang("trio", 3))
+    said = pods.wait_event("trio-2", "Waiting")
+    assert "the 3 members of its gang together asked for 3 of GPU share" in said
+    assert "(1) raise scheduler.quotas.default in the cell file." in said
+
+
 def test_a_disruption_budget_is_the_cause_until_it_allows_the_eviction(cluster, pods, askers):
     cluster.add_nodes(node("n1", 1))
     pods.place(pod("guarded", "1", labels={"app": "guarded"}))

@@ -137,17 +137,22 @@ void Executor::evict_troubled(const effect::Evict& eviction, std::uint64_t term)
       {"idle", "IdleEvicted", "it has left its GPUs idle for longer than this cluster allows"},
   }};
   const Words& words = kByTrouble.at(static_cast<std::size_t>(eviction.trouble));
-  const PodRef& pod = eviction.pod;
   const std::stop_token stop = stop_.get_token();
+  const PodRef* current = &eviction.pods.front();
   try {
     if (!leadership_.confirm(term, stop)) return;
-    if (const std::string problem = evict(api_, pod, stop); !problem.empty())
-      throw std::runtime_error(problem);
-    metrics_.count_eviction(words.metric);
-    spdlog::info("evicted {}, as {}", pod.full_name(), words.since);
-    post_event(pod, words.reason, fmt::format("Evicted, as {}.", words.since));
+    if (eviction.pods.size() > 1 && !protected_among(api_, eviction.pods, stop).empty())
+      throw std::runtime_error("a disruption budget protects part of its gang");
+    for (const PodRef& pod : eviction.pods) {
+      current = &pod;
+      if (const std::string problem = evict(api_, pod, stop); !problem.empty())
+        throw std::runtime_error(problem);
+      metrics_.count_eviction(words.metric);
+      spdlog::info("evicted {}, as {}", pod.full_name(), words.since);
+      post_event(pod, words.reason, fmt::format("Evicted, as {}.", words.since));
+    }
   } catch (const std::runtime_error& error) {
-    spdlog::warn("cannot evict {}: {}", pod.full_name(), error.what());
+    spdlog::warn("cannot evict {}: {}", current->full_name(), error.what());
   }
 }
 

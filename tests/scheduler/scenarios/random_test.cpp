@@ -7,6 +7,7 @@
 #include "tests/scheduler/scenarios/objects.hpp"
 #include "tests/scheduler/scenarios/team_books.hpp"
 #include "tests/support.hpp"
+#include "topology/model.hpp"
 
 namespace cellshare::testing {
 namespace {
@@ -102,14 +103,19 @@ class History {
                      rules.quotas["limited"].total.share, rules.quotas["limited"].total.bytes));
     if (with_teams_) {
       const auto gpus = [&] { return pick({0, 1, 2, 3}); };
+      const bool by_model = chance(3);
+      const auto guarantee = [&](const char* model) {
+        const Json part{{"gpu", by_model ? pick({1, 1, 2}) : gpus()}};
+        return by_model ? Json{{"models", {{model, part}}}} : part;
+      };
       const Json teams{
-          {"top", {{"limit", {{"gpu", pick({6, 100})}}}}},
+          {"top", {{"limit", {{"gpu", pick({by_model ? 4 : 6, 6, 100})}}}}},
           {"x",
-           {{"parent", "top"}, {"namespaces", {"x", "limited"}}, {"guarantee", {{"gpu", gpus()}}}}},
+           {{"parent", "top"}, {"namespaces", {"x", "limited"}}, {"guarantee", guarantee("T4")}}},
           {"y",
            {{"parent", "top"},
             {"namespaces", "y*"},
-            {"guarantee", {{"gpu", gpus()}}},
+            {"guarantee", guarantee("A100")},
             {"limit", {{"gpu", pick({3, 100})}}}}},
           {"z", {{"namespaces", "z"}, {"guarantee", {{"gpu", gpus()}}}, {"weight", pick({1, 3})}}}};
       rules.teams =
@@ -192,8 +198,10 @@ class History {
           pick({R"({"claim": "missing"})", R"({"claim": "ready"})", R"({"claim": ["n1"]})",
                 R"({"selector": {"zone": "east"}})", R"({"on": "nowhere"})", R"({"port": 80})",
                 R"({"resources": {"rdma": 1}})", R"({"apart": "host"})", R"({"spread": "zone"})",
-                R"({"guarded": true})"})));
+                R"({"guarded": true})", R"({"gpu_model": "T4"})", R"({"gpu_model": "A100"})",
+                R"({"spec": {"preemptionPolicy": "Never"}})"})));
     }
+    if (!form.contains("gpu_request")) form.erase("gpu_model");
     form["grace"] = pick({0, 0, 20});
     return form;
   }
@@ -333,6 +341,7 @@ class History {
     if (!driver_.engine().state().keeping().empty()) return;
     for (const auto& [uid, pod] : api.pods()) {
       const auto& demands = pod.pod.request.demands;
+      const auto& models = pod.pod.request.models;
       if (!pod.waits() || !pod.pod.gang.name.empty() || pod.pod.ref.ns != "default" ||
           demands.size() != 1 || demands[0].count != 1)
         continue;
@@ -340,7 +349,9 @@ class History {
         const auto has_gpus = [](const sim::SimPod* each) {
           return !each->allocation.gpus.empty();
         };
-        const auto is_healthy = [](const GpuSpec& gpu) { return gpu.device.healthy; };
+        const auto is_healthy = [&](const GpuSpec& gpu) {
+          return gpu.device.healthy && allows_model(models, model_key(gpu.device.model));
+        };
         if (sim::passes_filters(api, pod, node) && std::ranges::none_of(node.pods, has_gpus) &&
             std::ranges::any_of(node.spec.gpus, is_healthy))
           fail(fmt::format("{} waits beside the idle GPUs of {}", uid, node.spec.name));

@@ -140,3 +140,64 @@
   - create: {name: urgent, ns: other, gpu_request: 1, cpu: 6, class: 5}
   - wait: 5s
   - expect: {running: [own, urgent]}
+
+- name: at a parent's limit, the guarantee of one model evicts nobody for another
+  config:
+    minRuntime: 0s
+    teams:
+      both: {limit: {gpu: 2}}
+      a: {parent: both, namespaces: a, guarantee: {models: {T4: {gpu: 1}}}}
+      b: {parent: both, namespaces: b}
+  nodes: {t: {gpus: 2, model: T4}, h: {gpus: 2, model: A100}}
+  steps:
+  - run: {name: loan, ns: b, count: 2, gpu_request: 1, gpu_model: T4}
+  - create: {name: fast, ns: a, gpu_request: 1, gpu_model: A100}
+  - create: {name: pair, ns: a, count: 2, gpu_request: 0.5, gpu_model: A100, group_name: g, min_available: 2}
+  - wait: 20s
+  - expect: {evicted: []}
+  - delete: [fast, pair]
+  - create: {name: any, ns: a, count: 2, gpu_request: 1}
+  - wait: 20s
+  - expect: {started: {any: 1, loan: 1}, on: {any-0: t}}
+
+- name: at a parent's limit, an owed model is paid for by a sibling's pod on any other
+  config:
+    minRuntime: 0s
+    teams:
+      both: {limit: {gpu: 3}}
+      a: {parent: both, namespaces: a, guarantee: {models: {A100: {gpu: 2}}}}
+      b: {parent: both, namespaces: b}
+  nodes: {t: {gpus: 4, model: T4}, h: {gpus: 4, model: A100}}
+  steps:
+  - run: {name: loan, ns: b, count: 3, gpu_request: 1, gpu_model: T4}
+  - create: {name: named, ns: a, gpu_request: 1, gpu_model: A100}
+  - create: {name: any, ns: a, count: 2, gpu_request: 1}
+  - wait: 20s
+  - expect: {started: {named: 1, any: 1, loan: 1}, on: {any-0: h}}
+
+- name: pods that never preempt do not take the room that was cleared for another
+  config: {minRuntime: 0s, teams: {owner: {namespaces: owner, guarantee: {gpu: 1}}}}
+  nodes: {a: 3}
+  steps:
+  - run: {name: loan, ns: guest, count: 3, gpu_request: 1, grace: 5}
+  - create: {name: patient, ns: other, count: 3, gpu_request: 1, class: 9, spec: {preemptionPolicy: Never}}
+  - create: {name: back, ns: owner, gpu_request: 1}
+  - wait: 20s
+  - expect: {started: {back: 1, loan: 2, patient: 0}}
+  - create: {name: urgent, ns: guest, gpu_request: 1, class: 5}
+  - wait: 20s
+  - expect: {started: {back: 1, urgent: 1, loan: 1, patient: 0}}
+
+- name: nobody is evicted for room whose other half will be kept for a gang's lost member
+  config: {minRuntime: 0s, teams: {owner: {namespaces: owner, guarantee: {gpu: 1}}}}
+  nodes: {a: 1, b: 1}
+  steps:
+  - run: [{name: g-0, gpu_request: 0.5, on: a, group_name: g, min_available: 2, grace: 20},
+          {name: g-1, gpu_request: 0.5, on: b, group_name: g, min_available: 2}]
+  - run: {name: loan, gpu_request: 0.5, on: a, grace: 30}
+  - delete: g-0
+  - create: {name: back, ns: owner, gpu_request: 1, on: a}
+  - wait: 50s
+  - expect: {evicted: []}
+  - wait: 2m
+  - expect: {started: {back: 1}, reclaimed: loan}

@@ -351,3 +351,32 @@
   - expect: {started: {fast: 0, any: 0, slow: 2}}
   - succeed: first
   - expect: {started: {large: 1}}
+
+- name: an idle gang stays whole if a budget protects one member
+  config: {evictIdleAfter: 1h}
+  nodes: {a: 2}
+  steps:
+  - run: [{name: g-0, gpu_request: 1, group_name: g, min_available: 2},
+          {name: g-1, gpu_request: 1, group_name: g, min_available: 2, guarded: true}]
+  - idle: [g-0, g-1]
+  - expect: {evicted: []}
+
+- name: a gang that only its limit or quota holds back is told so
+  config: {quotas: {capped: {gpu: 2}}, teams: {one: {namespaces: one, limit: {gpu: 2}}}}
+  nodes: {a: 8}
+  steps:
+  - create: [{name: g, ns: one, count: 3, gpu_request: 1, group_name: g, min_available: 3},
+             {name: h, ns: capped, count: 3, gpu_request: 1, group_name: h, min_available: 3}]
+  - wait: 20s
+  - expect: {waiting: {g-2: over_limit, h-2: over_quota}}
+
+- name: GPUs of a model that is not guaranteed are all borrowed
+  config: {teams: {one: {namespaces: one, guarantee: {models: {A100: {gpu: 2}}}}}}
+  nodes: {a: {gpus: 4, model: T4}}
+  steps:
+  - run: [{name: first, ns: one, count: 2, gpu_request: 1}, {name: other, ns: two, gpu_request: 1},
+          {name: brief, ns: three, gpu_request: 1}]
+  - create: {name: more, ns: one, gpu_request: 1, gpu_model: T4}
+  - create: {name: next, ns: two, gpu_request: 1}
+  - succeed: brief
+  - expect: {running: [first, other, next]}
