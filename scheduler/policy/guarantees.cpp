@@ -25,14 +25,26 @@ Guarantees::Guarantees(const Ledger& ledger, const Unit& unit,
   for (const Team* team = &team_; team != nullptr; team = team->parent) {
     if (team->guarantee.is_stated()) held_[team] = team->held();
   }
-  if (held_.empty()) return;
-  // The place of a lost member or a moved pod is about to be filled.
   for (const auto& [uid, place] : ledger.bookings()) {
+    note_doubt(place);
+    // The place of a lost member or a moved pod is about to be filled.
     if (place.phase != Phase::kVacant || place.aside) continue;
     for (const Team* team = &ledger.teams().of(place.ns); team != nullptr; team = team->parent) {
       if (const auto held = held_.find(team); held != held_.end())
         add_to(held->second, place, ledger);
     }
+  }
+}
+
+// A part of a GPU whose size is unknown counts as all of it, which must not cost its team a pod.
+void Guarantees::note_doubt(const Booking& pod) {
+  for (const Grant& grant : pod.gpus) {
+    if (grant.gpu_bytes > 0 || pod.aside || !is_committed(pod.phase) || pod.phase > Phase::kBound ||
+        !pod.traits().sharing.exclusion.empty())
+      continue;
+    const Charge charge = Charge::of(grant.booked(), 0, grant.part);
+    for (const Team* team = &ledger_.teams().of(pod.ns); team != nullptr; team = team->parent)
+      doubtful_[team].add(grant.model, {.weight = charge.weight - charge.share}, -1);
   }
 }
 
@@ -174,7 +186,9 @@ bool Guarantees::keeps_guarantees(const Bookings& pods, RunningOf running_of) co
     }
     for (const Team* team = &own; team != theirs->parent; team = team->parent) {
       if (!team->guarantee.is_stated()) continue;
-      Holding& after = left.try_emplace(team, running_of(team)).first->second;
+      const auto [entry, added] = left.try_emplace(team, running_of(team));
+      Holding& after = entry->second;
+      if (added && doubtful_.contains(team)) after.add(doubtful_.at(team));
       for (const Grant& grant : pod->gpus) {
         const Charge charge = charge_of(grant, *pod, ledger_.node(pod->node), beside);
         after.add(grant.model, charge, -1);

@@ -48,6 +48,7 @@ class Guarantees {
   Time ripe() const { return ripe_; }
 
  private:
+  void note_doubt(const Booking& pod);
   template <typename RunningOf>
   bool keeps_guarantees(const Bookings& pods, RunningOf running_of) const;
   bool has_headroom(const Team& team, const GpuKind& like) const;
@@ -58,8 +59,9 @@ class Guarantees {
   const Team& team_;
   std::chrono::milliseconds min_runtime_;
   Time now_;
-  std::map<const Team*, Holding> running_;  // of the teams with a guarantee
-  std::map<const Team*, Holding> held_;     // of those among the unit's own
+  std::map<const Team*, Holding> running_;   // of the teams with a guarantee
+  std::map<const Team*, Holding> held_;      // of those among the unit's own
+  std::map<const Team*, Holding> doubtful_;  // negative
   std::optional<GpuKind> expected_;
   mutable std::map<std::pair<const Team*, GpuKind>, bool> headroom_;
   mutable Time ripe_ = kNever;

@@ -201,3 +201,17 @@
   - expect: {evicted: []}
   - wait: 2m
   - expect: {started: {back: 1}, reclaimed: loan}
+
+- name: a share of a GPU that nobody describes any more does not count as a whole one on loan
+  config:
+    minRuntime: 0s
+    teams: {owner: {namespaces: owner, guarantee: {gpu: 1}}, near: {namespaces: near, guarantee: {gpu: 1}}}
+  nodes: {a: 1, b: 1}
+  steps:
+  - run: [{name: whole, ns: near, gpu_request: 1, on: a}, {name: part, ns: near, gpu_request: 0.3, on: b}]
+  - remove_node: b
+  - failover: crash
+  - failover: crash
+  - create: {name: back, ns: owner, gpu_request: 1}
+  - wait: 30s
+  - expect: {evicted: []}

@@ -5,8 +5,8 @@
 
 namespace cellshare::testing {
 
-// In thousandths, on the scenarios' GPUs of 16Gi. Exact but for `exclusion` and a node that has
-// gone, which are taken as the most that they could count, or the least.
+// In thousandths, on the scenarios' GPUs of 16Gi. Exact but for `exclusion`, which is taken as the
+// most that it could count, or the least.
 inline std::int64_t held_by(const sim::ApiServer& api, const Teams& teams, const TeamSettings& team,
                             const std::string& without, bool at_most) {
   constexpr std::int64_t kSize = 16 * kGiB;
@@ -15,11 +15,10 @@ inline std::int64_t held_by(const sim::ApiServer& api, const Teams& teams, const
     if (!pod.runs() || pod.deleted_by || uid == without || !is_in_team(teams, pod.pod.ref.ns, team))
       continue;
     for (const GpuGrant& grant : pod.allocation.gpus) {
-      sum +=
-          at_most && (!pod.pod.request.sharing.exclusion.empty() || api.node(pod.node) == nullptr)
-              ? kWholeGpu
-              : std::max<std::int64_t>(grant.share,
-                                       (grant.memory_bytes * kWholeGpu + kSize - 1) / kSize);
+      sum += at_most && !pod.pod.request.sharing.exclusion.empty()
+                 ? kWholeGpu
+                 : std::max<std::int64_t>(grant.share,
+                                          (grant.memory_bytes * kWholeGpu + kSize - 1) / kSize);
     }
   }
   return sum;
