@@ -123,7 +123,13 @@ Shortlist filter(Cycle& cycle, PendingPod& pod, std::span<const NodeId> candidat
   if (pod.pod.refused) {
     state.set_queued(pod);
     if (!was_queued) hear(cycle, pod, candidates);
-    if (phase >= Phase::kOffered && phase != Phase::kSeated) state.release(pod.pod.ref.uid);
+    // A later job's victims may be in the way only until they end, which review can tell.
+    if (phase == Phase::kOffered && pod.job->has_evicted()) {
+      state.set_phase(*state.ledger().booking(pod.pod.ref.uid), Phase::kNominated);
+      state.mark_dirty(*pod.job);
+    } else if (phase >= Phase::kOffered && phase != Phase::kSeated) {
+      state.release(pod.pod.ref.uid);
+    }
   }
   pod.call = PendingPod::Call::kNone;
   // It has passed on a node that we don't know, where nothing can be held.

@@ -26,6 +26,14 @@ void forget(State& state, const std::string& uid, Time now) {
   state.release(uid, now);
 }
 
+// The API server has shown it too. A gang may have been waiting for that.
+void confirm(State& state, PendingPod& pod) {
+  if (std::exchange(pod.reread_at, kNever) == kNever || pod.job == nullptr || !pod.job->started)
+    return;
+  state.mark_dirty(*pod.job);
+  state.note_change();
+}
+
 // What the watch cannot show of a pod that we know to be bound.
 void carry_over(const Booking& known, Booking& booking) {
   booking.preempted = booking.preempted || known.preempted || known.phase == Phase::kVictim;
@@ -85,7 +93,7 @@ void take(Cycle& cycle, event::PodPending event) {
   const bool went_astray = known != nullptr && known->call == PendingPod::Call::kSent &&
                            pod.refused && !known->pod.refused && !known->pod.gated;
   PendingPod& kept = take_pending(state, std::move(event.pod), cycle.now);
-  kept.reread_at = kNever;
+  confirm(state, kept);
   if (waits) state.set_queued(kept);
   if (went_astray) kept.call = PendingPod::Call::kWanted;
   if (kept.job != nullptr && !kept.queued && state.phase(kept.pod.ref.uid) == Phase::kWaiting)
@@ -141,7 +149,7 @@ void take(Cycle& cycle, const event::PodStillUnbound& event) {
   State& state = cycle.state;
   // Only if the store was restored from a backup.
   if (state.phase(event.uid) == Phase::kAssumed) state.release(event.uid);
-  if (PendingPod* pod = state.pending(event.uid)) pod->reread_at = kNever;
+  if (PendingPod* pod = state.pending(event.uid)) confirm(state, *pod);
 }
 
 void take(Cycle& cycle, const event::BindSucceeded& event) {

@@ -37,12 +37,24 @@ bool holds_both(const Ledger& ledger, const Allowance& allowance, const Job& job
   return true;
 }
 
+// kube-scheduler can bring a new run's member before the watch shows that the old run has ended.
+bool may_be_of_next_run(const Job& job) {
+  if (!job.started || job.waiting.empty()) return false;
+  const PendingPod& newest = *job.waiting.rbegin()->second;
+  if (newest.reread_at == kNever) return false;
+  return newest.pod.controller.empty() || std::ranges::none_of(job.bookings, [&](const auto& each) {
+           return is_bound(each.second->phase) &&
+                  each.second->traits().controller == newest.pod.controller;
+         });
+}
+
 }  // namespace
 
 std::optional<Reason> start_obstacle(const State& state, const Job& job) {
   if (job.minimum == 0 && !job.started) return Reason{job.no_minimum};
   if (std::ssize(job.waiting) < job.needed())
     return Reason{Cause::kGangIncomplete, job.needed(), std::ssize(job.waiting)};
+  if (may_be_of_next_run(job)) return Reason{Cause::kGangForming};
   const Pod& first = job.waiting.begin()->second->pod;
   if (state.quota_turns.empty() || !(job.starts_together() || first.request.wants_gpus()) ||
       job.marked_starting > 0 || job.has_evicted())

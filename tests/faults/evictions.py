@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from math import inf
 
-from tests.faults.jobs import GUARANTEES
+from tests.faults.jobs import GUARANTEES, LIMITED, WEIGHED
 from tests.faults.pods import Pod
 
 UID = re.compile(r"pod ([0-9a-f-]+)")
@@ -222,10 +222,15 @@ class Evictions:
             return "its gang lost a member"
         for other in self._lives.values():
             rival = other.pod
-            if rival.priority <= pod.priority or other.created > room.last:
+            if (rival.priority <= pod.priority or not rival.may_preempt
+                    or other.created > room.last or other.bound <= room.first):
                 continue
             taken = {gpu for demand in rival.demands for gpu in demand.gpus}.union(
                 *(each.gpus for each in other.rooms if each.last > room.first))
-            if other.bound > room.first and any(taken & each.gpus for each in rooms):
+            if any(taken & each.gpus for each in rooms):
                 return "a higher priority took the room"
+            took = min([other.bound, *(each.first for each in other.rooms)])
+            if (rival.space == pod.space and pod.space in (LIMITED, WEIGHED)
+                    and took < self._start(life, room.first)):
+                return "a higher priority took the quota"
         return None

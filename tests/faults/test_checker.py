@@ -252,8 +252,8 @@ def test_nothing_excuses_evicting_for_a_pod_that_could_never_run(story):
     assert story.violations() == in_vain("never started")
 
 
-def rival(priority, index):
-    return lambda story: story.run("dd", "a", index, priority=priority)
+def rival(priority, index, **how):
+    return lambda story: story.run("dd", "a", index, priority=priority, **how)
 
 
 @pytest.mark.parametrize("meanwhile, excuse", [
@@ -268,8 +268,9 @@ def rival(priority, index):
     (rival(11, 0), "a higher priority took the room"),
     (rival(11, 1), None),
     (rival(10, 0), None),
+    (rival(11, 0, policy="Never"), None),
 ], ids=["nothing", "fault", "its-quota", "another-quota", "its-binding", "another-binding",
-        "its-node", "another-node", "higher", "higher-on-another-gpu", "equal"])
+        "its-node", "another-node", "higher", "higher-on-another-gpu", "equal", "never"])
 @pytest.mark.parametrize("how", ["evicted again", "still waits"])
 def test_only_what_touches_the_room_excuses_its_loss(story, meanwhile, excuse, how):
     story.preempt("a0", "a")
@@ -280,6 +281,16 @@ def test_only_what_touches_the_room_excuses_its_loss(story, meanwhile, excuse, h
         story.bind("f", "b")
     assert story.violations() == ([] if excuse else in_vain(how))
     assert story.counts()[f"excused: {excuse}"] == bool(excuse)
+
+
+@pytest.mark.parametrize("priority, excused", [(11, True), (10, False)])
+def test_under_a_quota_a_higher_priority_may_take_that_instead(story, monkeypatch, priority,
+                                                               excused):
+    monkeypatch.setattr("tests.faults.evictions.LIMITED", "default")
+    story.preempt("a0", "a")
+    rival(priority, 1)(story)
+    story.reserve("f", None)
+    assert story.violations() == ([] if excused else in_vain("still waits"))
 
 
 @pytest.mark.parametrize("fault", [Story.fault, lambda story: story.close("a")])

@@ -7,6 +7,7 @@ TEST_CASE_FIXTURE(Bench, "a late member's hold expires although its gang has end
   add(gpu_node("n", 2));
   const Pod late = pod("late", {{"gpu_request", "1"}, {"group_name", "g"}, {"min_available", "2"}});
   tell(event::PodBound{"1", "n", {.ours = true, .shared_traits = traits_of(late, {})}});
+  tell(event::PodPending{.pod = late, .names_our_scheduler = true});
   CHECK(filter(late).kept.size() == 1);
   end("1");
   engine.tick(now + kHoldTime);

@@ -130,3 +130,18 @@
   - run: {name: retry, <<: *pair, cpu: 12}
   - {fail: g-0, wait: 1m}
   - expect: {running: [retry, plain]}
+
+- name: a new run of a gang does not join the old one, whose end has yet to be heard of
+  nodes: {a: 1, b: 1}
+  steps:
+  - run: {name: old, count: 2, gpu_request: 0.3, on: a, group_name: g, min_available: 2, controller: first}
+  - watch_delay: 3s
+  - fail: old
+  - create: {name: new, count: 2, gpu_request: 1, on: b, group_name: g, min_available: 2, controller: second}
+  - wait: 1m
+  - expect: {running: []}
+  - create: {name: one, gpu_request: 0.3, group_name: h, min_available: 1, controller: third}
+  - wait: 8s
+  - create: {name: more, gpu_request: 0.3, group_name: h, min_available: 1, controller: fourth}
+  - wait: 8s
+  - expect: {running: [one, more]}

@@ -380,3 +380,21 @@
   - create: {name: next, ns: two, gpu_request: 1}
   - succeed: brief
   - expect: {running: [first, other, next]}
+
+- name: a preemptor keeps its room while a later one's victims still count under the quota
+  config: {quotas: {default: {gpu: 3}}}
+  nodes: {a: 4}
+  steps:
+  - run: {name: spared, gpu_request: 1, class: 2}
+  - run: {name: slow, gpu_request: 1, class: 1, grace: 30}
+  - run: {name: quick, gpu_request: 1, grace: 3}
+  - create: {name: first, gpu_request: 1, class: 5}
+  - pause: true
+  - wait: 3s
+  - create: {name: second, gpu_request: 1, class: 5, group_name: g, min_available: 1}
+  - expect: {evicted: [quick, slow]}
+  - pause: false
+  - wait: 2s
+  - expect: {keeping: [first, second]}
+  - wait: 1m
+  - expect: {running: [first, second, spared]}
