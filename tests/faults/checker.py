@@ -53,11 +53,12 @@ class Checker:
 
     def see_node(self, revision, name, body):
         """`body` is None for a deletion."""
+        self.seen["nodes deleted"] += not body  # it may have been cordoned first
         if body and not body["spec"].get("unschedulable"):
             self.closed.discard(name)
         elif name not in self.closed:
             self.closed.add(name)
-            self.seen["nodes cordoned" if body else "nodes deleted"] += 1
+            self.seen["nodes cordoned"] += bool(body)
             self.evictions.fault("its node was closed", revision, node=name).end(revision)
         if inventory := body and body["metadata"].get("annotations", {}).get("sharedgpu/gpus"):
             for gpu in json.loads(inventory)["gpus"]:

@@ -22,6 +22,7 @@ from tests.faults.load import Load
 
 FORMS = {"short": (400, len(WEIGHTS)), "long": (10_000, 200)}
 POD_COUNT, FAULT_COUNT = FORMS[os.environ.get("CELLSHARE_FAULTS", "short")]
+MOST_EXTRA_PODS = 2000  # for a run in which chance has left something out
 SEED = int(os.environ.get("CELLSHARE_SEED", 1))
 MUST_HAPPEN = ("gangs started", "members failed", "members succeeded", "members replaced",
                "gang names reused", "nodes cordoned", "nodes deleted", "bound with several demands",
@@ -85,10 +86,20 @@ def wait_settled(replicas, history, load=None):
     until("the cluster to settle", lambda: not unsettled(), RECOVERY_PATIENCE, unsettled)
 
 
+def yet_to_happen(history, load):
+    """A run with few Bindings, or few preemptions that needed no excuse, would prove little."""
+    with history.lock:
+        happened = history.checker.seen + load.did + history.checker.evictions.judge()[1]
+    least = dict.fromkeys(MUST_HAPPEN, 1) | {
+        "pods created": POD_COUNT, "pods bound": POD_COUNT // 4,
+        "preemptors started": POD_COUNT // 200, "pods reclaimed": POD_COUNT // 1000}
+    return [what for what, count in least.items() if happened[what] < count]
+
+
 def test_no_fault_breaks_an_invariant(replicas, history, checker, capsys):
     began, cluster = time.monotonic(), replicas.cluster
     plan = schedule(SEED, FAULT_COUNT)
-    with running(Load(cluster.api, history, SEED, POD_COUNT)) as load:
+    with running(Load(cluster.api, history, SEED, POD_COUNT + MOST_EXTRA_PODS)) as load:
         faults = Faults(replicas, history, load, SEED)
 
         def run_until(what, reached):
@@ -106,7 +117,10 @@ def test_no_fault_breaks_an_invariant(replicas, history, checker, capsys):
                 run_until(f"pod {due}", lambda: load.submitted >= due)
                 print(f"{time.strftime('%T')} pod {load.submitted}: {fault}")  # shown on failure
                 faults.inject(*fault)
-            run_until("the last pod", lambda: False)
+            run_until("the last pod", lambda: load.submitted >= POD_COUNT)
+            run_until("some of everything", lambda: not yet_to_happen(history, load))
+            load.total = load.submitted
+            run_until("the load to stop", lambda: False)
         finally:
             faults.end_all()
 
@@ -119,6 +133,7 @@ def test_no_fault_breaks_an_invariant(replicas, history, checker, capsys):
     with history.lock:
         assert not load.lost()
         _, evictions = checker.evictions.judge()
+    assert not yet_to_happen(history, load)
     for space in SPACES:
         cluster.api.delete(f"/api/v1/namespaces/{space}/pods")
     wait_settled(replicas, history)
@@ -128,14 +143,6 @@ def test_no_fault_breaks_an_invariant(replicas, history, checker, capsys):
               f" later: {dict(faults.injected)}\n{dict(faults.struck)}"
               f"\n{dict(load.did)}\n{dict(evictions)}")
     assert not checker.violations
-    # A run that placed little would prove little.
-    assert checker.seen["pods created"] >= POD_COUNT
-    assert checker.seen["pods bound"] >= POD_COUNT // 4
-    happened = checker.seen + load.did
-    assert not [each for each in MUST_HAPPEN if not happened[each]]
-    # So would one with few preemptions that needed no excuse.
-    assert evictions["preemptors started"] >= POD_COUNT // 200
-    assert evictions["pods reclaimed"] >= POD_COUNT // 1000
 
 
 def test_a_cellshare_that_forgets_its_pods_at_a_restart_is_caught(replicas, history, checker):
