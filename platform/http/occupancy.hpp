@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <functional>
 #include <list>
@@ -42,5 +43,11 @@ class Occupancy {
   std::list<Entry> dropped_;
   std::size_t bytes_ = 0;
 };
+
+// For one listener. A process has one large one, up to three of 512, and its own calls.
+inline std::size_t affordable_connections(std::size_t descriptors) {
+  constexpr std::size_t kForTheRest = 3072;
+  return std::max(descriptors / 5, descriptors - std::min(descriptors, kForTheRest));
+}
 
 }  // namespace cellshare::http

@@ -45,12 +45,11 @@ struct Site {
   std::optional<Occupancy> occupancy;
 };
 
-// A process has up to four listeners, and needs descriptors for its own calls too.
-std::size_t affordable_connections() {
+std::size_t most_descriptors() {
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
   const rlimit raised{files.rlim_max, files.rlim_max};
-  return (setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised : files).rlim_cur / 5;
+  return (setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised : files).rlim_cur;
 }
 
 bool is_local_name(const std::string& host) {
@@ -314,8 +313,9 @@ Server::Server(const ServerOptions& options, std::map<std::string, Route> routes
     : impl_(std::make_unique<Impl>()) {
   impl_->site.routes = std::move(routes);
   impl_->site.body_limit_mib = options.body_limit_mib;
-  impl_->site.occupancy.emplace(std::min(options.most_connections, affordable_connections()),
-                                std::max(kLeastBufferMib, 2 * options.body_limit_mib) << 20);
+  impl_->site.occupancy.emplace(
+      std::min(options.most_connections, affordable_connections(most_descriptors())),
+      std::max(kLeastBufferMib, 2 * options.body_limit_mib) << 20);
   if (!options.certificate_file.empty()) impl_->identity.emplace(options);
   try {
     impl_->acceptor = Tcp::acceptor(impl_->io, parse_address(options.address));

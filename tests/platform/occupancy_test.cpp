@@ -40,4 +40,12 @@ TEST_CASE("a listener drops its stalest connections, and none that awaits an ans
   }
 }
 
+TEST_CASE("with 10,000 descriptors, all members of the largest gang can wait in bind") {
+  Occupancy occupancy(affordable_connections(10'000), 100);
+  int waiting = 0;
+  while (waiting < 4096 && occupancy.await_answer(occupancy.enter([] {}))) ++waiting;
+  CHECK(waiting == 4096);
+  CHECK(4 * affordable_connections(1024) < 1024);
+}
+
 }  // namespace cellshare::http
