@@ -52,8 +52,8 @@ def test_the_gate_closes_once_enough_pods_wait_and_opens_again(cluster, cellshar
     assert gates(dry_run(cluster, pod("p", "1"))) == [GATE]
     assert gates(dry_run(cluster, pod("no-gpu", priority="10"))) == []
     pods.delete("too-large-1")
-    cellshare.wait_metric("waiting_pods", 1)
-    assert gates(dry_run(cluster, pod("p", "1"))) == []
+    # The gate also counts the unplaced pods in the watch, so the metric does not tell when.
+    until("the gate to open", lambda: gates(dry_run(cluster, pod("p", "1"))) == [], 90)
 
 
 def test_the_gate_can_be_turned_off(cluster, cellshare, serve, flags, queue):
